@@ -1,0 +1,1 @@
+"""3D face recognition from a folder of scans to a report."""

@@ -1,0 +1,1 @@
+"""Lazy Dask graphs over scans and stored arrays."""

@@ -1,0 +1,1 @@
+"""The numerics of facesphere: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Fixed-length descriptions of an aligned face."""

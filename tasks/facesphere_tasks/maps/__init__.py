@@ -1,0 +1,1 @@
+"""Surfaces sampled on regular grids: the range image and the spherical depth map."""

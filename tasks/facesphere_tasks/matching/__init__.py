@@ -1,0 +1,1 @@
+"""Templates of faces, and the scores between them."""
