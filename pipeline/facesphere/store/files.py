@@ -85,8 +85,11 @@ class Folder:
         start = len(fs._strip_protocol(path)) + 1
         return sorted(found[start:] for found in fs.find(path))
 
+    def reading(self, name: str) -> IO[bytes]:
+        return open_file(self.url(name))
+
     def read_bytes(self, name: str) -> bytes:
-        with open_file(self.url(name)) as file:
+        with self.reading(name) as file:
             return file.read()
 
     def read_json(self, name: str) -> Any:
@@ -156,7 +159,13 @@ class Folder:
         """A Zarr group in the folder."""
         import zarr
 
-        url = self.url(name)
-        return zarr.open_group(
-            Path(url) if self.is_local else url, mode=mode, zarr_format=3, use_consolidated=False
-        )
+        return zarr.open_group(self._store(name), mode=mode, zarr_format=3, use_consolidated=False)
+
+    def array_at(self, name: str, mode: Literal["r", "r+"] = "r") -> zarr.Array:
+        """A Zarr array that exists in the folder."""
+        import zarr
+
+        return zarr.open_array(self._store(name), mode=mode, zarr_format=3)
+
+    def _store(self, name: str) -> Path | str:
+        return Path(self.url(name)) if self.is_local else self.url(name)

@@ -142,14 +142,10 @@ class Store(Folder):
 
     def array(self, name: str) -> zarr.Array:
         """`depth`, `seen` or a descriptor, read-only. Refused scans' rows hold NaN or zero."""
-        import zarr
-
         if name not in self.arrays:
             held = ", ".join(self.arrays) or "none, as every scan was refused"
             raise FacesphereError(f"{self.address} has no array {name!r}. Its arrays: {held}.")
-        array = self.group(FEATURES)[name]
-        assert isinstance(array, zarr.Array)
-        return array
+        return self.array_at(f"{FEATURES}/{name}")
 
     def lazy(self, name: str) -> da.Array:
         """The same as a Dask array, in the stored chunks."""

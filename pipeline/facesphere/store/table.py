@@ -28,19 +28,25 @@ class ScanRecord:
     options: dict[str, Any] = field(default_factory=dict)
     """How it is read: the unit, pose and intrinsics that the user gave."""
     stamp: str = ""
-    """Changes when the file does."""
+    """While this stays the same, the file need not be read again. Empty after a read error."""
+    size_and_time: str = ""
+    """Survives a rename, so it suggests which earlier scan a new name may be."""
     key: str = ""
-    """Changes when anything that decides the range image does. Empty: read it again."""
+    """A hash of everything that decides the range image. Scans with one key have equal rows."""
     reason: str = ""
     """Why it was refused; empty if it was not."""
     fingerprint: str = ""
     """A hash of the points, equal for one capture under two names. Empty if unreadable."""
     found: dict[str, float] = field(default_factory=dict)
-    """`points`, `nose_x` to `nose_z`, `unit_mm`, `yaw`, `pitch`, `roll`, and quality figures."""
+    """`points`, `nose_x` to `nose_z`, `unit_mm`, `face_yaw` to `face_roll`, and quality figures."""
 
     @property
     def status(self) -> str:
         return "refused" if self.reason else "ok"
+
+    def outcome(self) -> dict[str, Any]:
+        """The fields that come of reading the file."""
+        return {n: getattr(self, n) for n in ("stamp", "key", "reason", "fingerprint", "found")}
 
 
 class ScanTable:
