@@ -1,0 +1,127 @@
+"""Rough poses: the rigid reference, tried at every roll about each possible nose."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from facesphere_tasks.alignment.reference import BOTTOM, LEFT, STEP_MM, reference
+from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.rotations import rotation_matrix
+
+ROLLS = 12
+PATCH_MM = 68.0
+PATCH_POINTS = 128
+TOLERANCES_MM = (10.0, 7.0, 5.0, 4.0, 3.0, 3.0)
+
+
+@cache
+def _planes() -> np.ndarray:
+    """(rows, columns, 4): the reference's depth and unit normal."""
+    depth = reference().depth
+    slope_y, slope_x = np.gradient(depth, STEP_MM)
+    normal = np.dstack([-slope_x, -slope_y, np.ones_like(depth)])
+    return np.dstack([depth, normal / np.linalg.norm(normal, axis=2, keepdims=True)])
+
+
+def rough_poses(
+    voxels: np.ndarray, tips: np.ndarray, leans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each candidate nose, its best pose and the share of nearby points that the pose explains.
+
+    Returns shares (K,), rotations (K, 3, 3) and origins (K, 3), such that
+    `(voxels - origin) @ rotation` is in the face's frame.
+    """
+    forward = leans / np.linalg.norm(leans, axis=1, keepdims=True)
+    side = np.cross(forward, np.eye(3)[np.abs(forward).argmin(1)])
+    side /= np.linalg.norm(side, axis=1, keepdims=True)
+    angle = np.arange(ROLLS)[:, None, None] * 2 * np.pi / ROLLS
+    right = np.cos(angle) * side + np.sin(angle) * np.cross(forward, side)
+    frames = np.stack([right, np.cross(forward, right), forward + 0 * right], -1)
+    rotations = np.ascontiguousarray(frames.swapaxes(0, 1))
+    origins = np.repeat(tips[:, None].astype(np.float64), ROLLS, 1)
+    shares = np.empty((len(tips), ROLLS))
+    for k, tip in enumerate(tips):
+        offsets = voxels - tip
+        near = np.flatnonzero(np.einsum("ij,ij->i", offsets, offsets) < PATCH_MM**2)
+        patch = voxels[
+            near[np.linspace(0, len(near) - 1, min(len(near), PATCH_POINTS)).astype(int)]
+        ]
+        _register(patch, _planes(), rotations[k], origins[k], shares[k])
+    best = np.arange(len(tips)), shares.argmax(1)
+    return shares[best], rotations[best], origins[best]
+
+
+@vector_kernel
+def _register(
+    patch: np.ndarray,
+    planes: np.ndarray,
+    rotations: np.ndarray,
+    origins: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Point-to-plane ICP from each start, in place. Partners are looked up, not searched for."""
+    rows = np.empty((7, len(patch)), np.float32)
+    system = np.empty((6, 7))
+    step = np.empty(6)
+    turned = np.empty(3)
+    for start in range(len(shares)):
+        r, origin = rotations[start], origins[start]
+        for tolerance in TOLERANCES_MM:
+            count, share = 0, 0.0
+            for point in range(len(patch)):
+                a, b, c = (
+                    patch[point, 0] - origin[0],
+                    patch[point, 1] - origin[1],
+                    patch[point, 2] - origin[2],
+                )
+                x = a * r[0, 0] + b * r[1, 0] + c * r[2, 0]
+                y = a * r[0, 1] + b * r[1, 1] + c * r[2, 1]
+                z = a * r[0, 2] + b * r[1, 2] + c * r[2, 2]
+                u, v = (x - LEFT) / STEP_MM + 0.5, (y - BOTTOM) / STEP_MM + 0.5
+                if not (0 <= u < planes.shape[1] and 0 <= v < planes.shape[0]):
+                    continue
+                i, j = int(v), int(u)
+                nx, ny, nz = planes[i, j, 1], planes[i, j, 2], planes[i, j, 3]
+                gap = nz * (z - planes[i, j, 0]) + STEP_MM * (
+                    nx * (u - j - 0.5) + ny * (v - i - 0.5)
+                )
+                w = 1 / (1 + (gap / tolerance) ** 2)
+                share += w * w
+                rows[0, count], rows[1, count] = w * (y * nz - z * ny), w * (z * nx - x * nz)
+                rows[2, count], rows[3, count] = w * (x * ny - y * nx), w * nx
+                rows[4, count], rows[5, count], rows[6, count] = w * ny, w * nz, w * gap
+                count += 1
+            shares[start] = share / max(len(patch), PATCH_POINTS / 2)
+            for i in range(6):
+                for j in range(i, 7):
+                    total = np.float32(0)
+                    for point in range(count):
+                        total += rows[i, point] * rows[j, point]
+                    system[i, j] = total
+                system[i, i] += 200.0 if i < 3 else 0.3
+            _solve(system, step)
+            turn = rotation_matrix(step)
+            for i in range(3):
+                origin[i] += r[i, 0] * step[3] + r[i, 1] * step[4] + r[i, 2] * step[5]
+                for j in range(3):
+                    turned[j] = r[i, 0] * turn[0, j] + r[i, 1] * turn[1, j] + r[i, 2] * turn[2, j]
+                for j in range(3):
+                    r[i, j] = turned[j]
+        shares[start] = shares[start] if math.isfinite(shares[start]) else 0
+
+
+@vector_kernel
+def _solve(system: np.ndarray, solution: np.ndarray) -> None:
+    """Solve a positive definite system, given as the upper triangle and a right-hand column."""
+    size = len(solution)
+    for i in range(size):
+        for j in range(i + 1, size):
+            factor = system[i, j] / system[i, i]
+            for k in range(j, size + 1):
+                system[j, k] -= factor * system[i, k]
+    for i in range(size - 1, -1, -1):
+        total = system[i, size]
+        for j in range(i + 1, size):
+            total -= system[i, j] * solution[j]
+        solution[i] = total / system[i, i]

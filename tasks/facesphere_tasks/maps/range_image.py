@@ -1,0 +1,129 @@
+"""From aligned points to a range image without spikes, holes, hands or hair.
+
+Points are gridded as heights above a guide, a smooth surface that already resembles the face. So
+steep places grid without bias, sparse scans interpolate well, and whatever floats far above the
+guide is known not to be skin.
+"""
+
+import math
+
+import numpy as np
+
+from facesphere_tasks.jit import kernel, vector_kernel
+from facesphere_tasks.maps.filters import blur, fill_holes
+from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, X, Y
+
+ABOVE_MM, BELOW_MM = 4.5, 9.0
+"""How far from the guide skin may lie. The nose, the lips and the outline get more room."""
+_ROOM = (
+    1
+    + 0.8 * np.exp(-((X / 24) ** 2) - ((Y + 8) / 16) ** 2)
+    + 0.5 * np.exp(-((X / 30) ** 2) - ((Y + 45) / 22) ** 2)
+    + 0.8 * np.clip(np.hypot(X / 60, Y / 200) - 0.7, 0, 0.5) / 0.3
+).astype(np.float32)
+
+
+def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict[str, float]]:
+    """Grid points (N, 3) float32 in the face's frame over a guide (SIZE, SIZE), both in mm.
+
+    Also returns the scan's spacing and noise, and the share of the face that is covered up.
+    """
+    slope_y, slope_x = np.gradient(guide, PIXEL_MM)
+    steepness = np.sqrt(1 + slope_x**2 + slope_y**2)
+    samples, nearest = _heights(points, guide)
+    height, weight, spread = _average(samples, _median(nearest), steepness)
+
+    hit = weight > 0.02
+    around = blur(hit, 4.0) > 0.05
+    spacing = PIXEL_MM * math.sqrt((around & MASK).sum() / max(weight[MASK].sum(), 1))
+    measured = hit if spacing < 2 * PIXEL_MM else blur(hit, round(spacing / PIXEL_MM) / 2) > 0.02
+
+    lift = np.where(hit, height / (steepness * _ROOM), 0)
+    covered = lift > ABOVE_MM
+    for _ in range(2):  # a hand or a fringe slopes down to the skin: follow it
+        covered |= (blur(covered, 1.5) > 0.03) & (lift > ABOVE_MM / 2.5)
+    foreign = blur(covered | (lift < -BELOW_MM), 1.0) > 0.12
+    known = (hit & ~foreign).astype(np.float32)
+
+    mirrored = fill_holes(height, known)[:, ::-1]
+    depth = guide + mirrored + fill_holes(height - mirrored, known)
+    quality = {
+        "spacing_mm": spacing,
+        "noise_mm": float(np.median((spread / steepness)[hit & MASK])),
+        "occluded": float(covered[MASK].mean()),
+    }
+    return RangeImage(depth, measured & ~foreign), quality
+
+
+@vector_kernel
+def _heights(points: np.ndarray, guide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's (row, column, height), and each pixel's height nearest to the guide, or inf."""
+    samples = np.empty((len(points), 3), np.float32)
+    nearest = np.full((SIZE, SIZE), np.inf, np.float32)
+    count = 0
+    for point in range(len(points)):
+        row = np.float32(NOSE_ROW) - points[point, 1] / np.float32(PIXEL_MM)
+        column = np.float32(NOSE_COLUMN) + points[point, 0] / np.float32(PIXEL_MM)
+        if not (0 <= row < SIZE - 1 and 0 <= column < SIZE - 1):
+            continue
+        i, j = np.uint32(row), np.uint32(column)
+        v, u = row - np.float32(i), column - np.float32(j)
+        top = guide[i, j] + u * (guide[i, j + 1] - guide[i, j])
+        bottom = guide[i + 1, j] + u * (guide[i + 1, j + 1] - guide[i + 1, j])
+        height = points[point, 2] - top - v * (bottom - top)
+        samples[count, 0], samples[count, 1], samples[count, 2] = row, column, height
+        count += 1
+        i, j = np.uint32(row + np.float32(0.5)), np.uint32(column + np.float32(0.5))
+        nearest[i, j] = height if abs(height) < abs(nearest[i, j]) else nearest[i, j]
+    return samples[:count], nearest
+
+
+@kernel
+def _median(image: np.ndarray) -> np.ndarray:
+    """The median of the finite values in each 3 × 3 window, found without branches."""
+    result = image.copy()
+    window = np.empty((9, SIZE - 2), np.float32)
+    for i in range(1, SIZE - 1):
+        for k in range(9):
+            for j in range(SIZE - 2):
+                window[k, j] = image[i - 1 + k // 3, j + k % 3]
+        for sweep in range(5):  # enough of a bubble sort to put the least five in order
+            for k in range(8, sweep, -1):
+                first, second = window[k - 1], window[k]
+                for j in range(SIZE - 2):
+                    a, b = first[j], second[j]
+                    first[j], second[j] = (a if a < b else b), (b if a < b else a)
+        for j in range(SIZE - 2):
+            finite = 0
+            for k in range(9):
+                finite += window[k, j] < np.inf
+            result[i, j + 1] = window[max(finite - 1, 0) // 2, j]
+    return result
+
+
+@vector_kernel
+def _average(samples: np.ndarray, median: np.ndarray, steepness: np.ndarray) -> np.ndarray:
+    """Bilinear means of the heights near the median: (3, SIZE, SIZE) of mean, weight and spread."""
+    sums = np.zeros((SIZE, SIZE, 4), np.float32)
+    one, half = np.float32(1), np.float32(0.5)
+    for sample in range(len(samples)):
+        row, column, height = samples[sample, 0], samples[sample, 1], samples[sample, 2]
+        i, j = np.uint32(row + half), np.uint32(column + half)
+        if not abs(height - median[i, j]) < 2 * steepness[i, j]:
+            continue
+        i, j = np.uint32(row), np.uint32(column)
+        v, u = row - np.float32(i), column - np.float32(j)
+        for down in range(2):
+            for right in range(2):
+                w = (v if down else one - v) * (u if right else one - u)
+                sums[i + down, j + right, 0] += w * height
+                sums[i + down, j + right, 1] += w
+                sums[i + down, j + right, 2] += w * height * height
+    result = np.empty((3, SIZE, SIZE), np.float32)
+    for i in range(SIZE):
+        for j in range(SIZE):
+            weight = max(sums[i, j, 1], np.float32(1e-9))
+            mean = sums[i, j, 0] / weight
+            result[0, i, j], result[1, i, j] = mean, weight
+            result[2, i, j] = math.sqrt(max(sums[i, j, 2] / weight - mean * mean, np.float32(0)))
+    return result
