@@ -1,0 +1,202 @@
+"""PLY. plyfile interprets the header, once that is mended, and lays out the binary records.
+
+Its own bulk path needs a local file with a flawless header, so records of one size are read
+straight into the layout that it gives. Records of varying size are left to it.
+"""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+from plyfile import PlyData, PlyElement, PlyListProperty, PlyParseError
+
+from facesphere_tasks.errors import Refusal
+
+from . import limits, mesh, records
+from .header import Header, face_notes, whole_number
+from .scan import Scan
+from .source import Source
+
+_TYPES = {"bool": "uchar", "int64": "i8", "uint64": "u8", "half": "f2", "float16": "f2"}
+_CORNERS = ("vertex_indices", "vertex_index")
+
+
+class Element(NamedTuple):
+    layout: PlyElement
+    rows: int
+
+    @property
+    def names(self) -> list[str]:
+        return [field.name for field in self.layout.properties]
+
+    @property
+    def lists(self) -> list[str]:
+        return [item.name for item in self.layout.properties if isinstance(item, PlyListProperty)]
+
+    @property
+    def corners(self) -> str | None:
+        named = [name for name in self.lists if name.lower() in _CORNERS]
+        return named[0] if named and self.layout.name == "face" else None
+
+
+def read_ply(source: Source) -> Scan:
+    header = Header(source)
+    ply, elements = _read_header(header)
+    vertex = next((element for element in elements if element.layout.name == "vertex"), None)
+    if vertex is None:
+        raise Refusal("the PLY header declares no vertices")
+    limits.check_count(vertex.rows)
+    face = next((element for element in elements if element.corners and element.rows), None)
+    if face and mesh.is_coarse(vertex.rows):
+        limits.check_count(face.rows, "faces", limits.MAX_FACES)
+    else:
+        face = None
+    body = _Text(source, header.lines + 1) if ply.text else _Binary(source, ply.byte_order)
+    points, triangles = None, None
+    notes: tuple[str, ...] = ()
+    for element in elements:
+        if element is vertex:
+            points = body.points(element)
+        elif element is face:
+            triangles, whole = body.triangles(element)
+            notes += face_notes(whole, element.rows)
+        elif points is None or (face and triangles is None):
+            body.skip(element)
+    assert points is not None
+    if {"f_dc_0", "opacity", "scale_0"} <= set(vertex.names):
+        notes += ("these are the centres of Gaussian splats, which only roughly follow a surface",)
+    return Scan(points, triangles, notes=notes)
+
+
+def _read_header(header: Header) -> tuple[PlyData, list[Element]]:
+    """plyfile is given the declarations alone, tidied, and with no rows to read."""
+    lines = iter(header)
+    if header.source.peek(64).lstrip()[:3].lower() != b"ply":
+        raise Refusal("not a PLY file: it does not start with 'ply'")
+    next(lines)
+    tidy, counts = ["ply"], []
+    for words in lines:
+        keyword = words[0].lower()
+        if keyword == "end_header":
+            break
+        if keyword == "element" and len(words) == 3:
+            counts.append(whole_number(words[2], f"'{words[1][:40]}' rows"))
+            tidy.append(f"element {words[1].lower()} 0")
+        elif keyword == "property":
+            types = [_TYPES.get(word.lower(), word.lower()) for word in words[1:-1]]
+            tidy.append(" ".join([keyword, *types, words[-1]]))
+        elif keyword in ("format", "element"):
+            tidy.append(" ".join(words).lower())
+    else:
+        raise Refusal("cut short: the PLY header has no end_header")
+    if header.endings[-1] == b"\r\n" and set(header.endings[:-1]) == {b"\r"}:
+        header.source.unread(b"\n")  # lines end in CR alone, so this is the first byte of data
+    try:
+        ply = PlyData.read(io.BytesIO("\n".join([*tidy, "end_header\n"]).encode()), mmap=False)
+    except (PlyParseError, ValueError) as error:
+        cause = getattr(error, "message", str(error))
+        raise Refusal(f"the PLY header is malformed: {cause[:200]}") from None
+    return ply, [Element(*pair) for pair in zip(ply.elements, counts, strict=True)]
+
+
+class _Text:
+    def __init__(self, source: Source, line: int) -> None:
+        from .text import Table  # binary files need no compiler
+
+        source.skip_bom()
+        self.table = Table(source, line)
+
+    def points(self, element: Element) -> np.ndarray:
+        columns = records.find_axes(element.names)
+        if set(element.names[: max(columns) + 1]) & set(element.lists):
+            raise Refusal("a list comes before the coordinates in each vertex of this text PLY")
+        return self.table.points(columns, element.rows, even=not element.lists)
+
+    def triangles(self, element: Element) -> tuple[np.ndarray, int]:
+        if element.corners != element.lists[0]:
+            self.skip(element)
+            return np.empty((0, 3), np.int64), 0
+        return self.table.triangles(element.rows, element.names.index(element.lists[0]))
+
+    def skip(self, element: Element) -> None:
+        for _ in self.table.rows(min(element.rows, limits.MAX_BYTES) if element.names else 0, [0]):
+            pass
+
+
+class _Binary:
+    def __init__(self, source: Source, order: str) -> None:
+        self.source, self.order = source, order
+
+    def points(self, element: Element) -> np.ndarray:
+        if not element.lists:
+            return records.read_points(self.source, element.layout.dtype(self.order), element.rows)
+        rows = self._rows_with_lists(element)
+        if len(rows) < element.rows:
+            raise limits.cut_short(len(rows), element.rows)
+        return records.coordinates(rows)
+
+    def triangles(self, element: Element) -> tuple[np.ndarray, int]:
+        polygons = self._rows_with_lists(element)[element.corners or ""]
+        if polygons.ndim == 2:
+            corners, sizes = polygons.ravel(), np.full(len(polygons), polygons.shape[1])
+        else:
+            corners = np.concatenate([np.empty(0, int), *polygons])
+            sizes = np.fromiter(map(len, polygons), int)
+        limits.check_count(int(np.maximum(sizes - 2, 0).sum()), "triangles", limits.MAX_FACES)
+        return mesh.triangulate_packed(corners, sizes), len(polygons)
+
+    def skip(self, element: Element) -> None:
+        if element.lists:
+            self._rows_with_lists(element)
+        elif element.names:
+            record = element.layout.dtype(self.order)
+            for _ in records.record_blocks(self.source, record, element.rows, "rows"):
+                pass
+
+    def _rows_with_lists(self, element: Element) -> np.ndarray:
+        """As many rows as are whole: in bulk if each list is as long as in the first row."""
+        data = self.source.rest()
+        record = self._first_record(element, data)
+        if record is None:
+            return np.empty(0, element.layout.dtype(self.order))
+        rows = np.frombuffer(data, record, min(element.rows, len(data) // record.itemsize))
+        if all((rows[f"{name} size"] == record[name].shape[0]).all() for name in element.lists):
+            self.source.unread(data[rows.nbytes :])
+            return rows
+        limits.check_count(element.rows, "rows of varying length", limits.MAX_FACES)
+        return self._uneven_rows(element, data, element.rows)
+
+    def _first_record(self, element: Element, data: bytes) -> np.dtype | None:
+        fields: list[tuple] = []
+        used = 0
+        for field in element.layout.properties:
+            if isinstance(field, PlyListProperty):
+                counter, item = map(np.dtype, field.list_dtype(self.order))
+                if counter.kind == "f":
+                    raise Refusal("the PLY header is malformed: a list's length is not an integer")
+                if used + counter.itemsize > len(data):
+                    return None
+                size = int(np.frombuffer(data, counter, 1, used)[0])
+                limits.check_count(size, "items in a list", limits.MAX_POINTS)
+                fields += [(f"{field.name} size", counter), (field.name, item, (size,))]
+                used += counter.itemsize + size * item.itemsize
+            else:
+                fields.append((field.name, field.dtype(self.order)))
+                used += np.dtype(field.dtype()).itemsize
+        return np.dtype(fields) if used <= len(data) else None
+
+    def _uneven_rows(self, element: Element, data: bytes, count: int) -> np.ndarray:
+        declared = PlyElement(element.layout.name, element.layout.properties, count)
+        stream = io.BytesIO(
+            f"{PlyData([declared], byte_order=self.order).header}\n".encode() + data
+        )
+        try:
+            rows = PlyData.read(stream, mmap=False).elements[0].data
+        except PlyParseError as error:
+            whole = self._uneven_rows(element, data, error.row)
+            self.source.rest()
+            return whole
+        except (ValueError, OverflowError):
+            raise Refusal(f"the PLY's '{element.layout.name}' rows are damaged") from None
+        self.source.unread(stream.read())
+        return rows

@@ -1,0 +1,48 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facesphere_tasks.errors import Refusal
+
+from .mesh import SURFACE_POINTS, sample_surface
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    points: np.ndarray  # (N, 3) finite vertices in the file's frame and unit, float32 or float64
+    triangles: np.ndarray | None = None  # (T, 3) rows of `points`, for a coarse mesh only
+    unit_mm: float | None = None  # where the format fixes it
+    notes: tuple[str, ...] = ()  # what the user should know of a file that could still be read
+
+    def surface_points(self) -> np.ndarray:
+        """The vertices, then samples over the faces of a coarse mesh. The same on every call."""
+        if self.triangles is None or len(self.points) >= SURFACE_POINTS:
+            return self.points
+        samples = sample_surface(self.points, self.triangles, SURFACE_POINTS - len(self.points))
+        return np.concatenate([self.points, samples])
+
+
+def cleaned(scan: Scan) -> Scan:
+    """Without the points that are not finite, and the triangles that lack a corner."""
+    points, triangles, notes = scan.points, scan.triangles, list(scan.notes)
+    if not len(points):
+        raise Refusal("the file holds no points")
+    if triangles is not None and len(triangles):
+        if triangles.min() < 0 or triangles.max() >= len(points):
+            whole = ((triangles >= 0) & (triangles < len(points))).all(axis=1)
+            notes.append(f"{(~whole).sum():,} triangles name missing vertices and were left out")
+            triangles = triangles[whole]
+    else:
+        triangles = None
+    if not (np.isfinite(points.min()) and np.isfinite(points.max())):
+        x, y, z = np.isfinite(points).T
+        finite = x & y & z
+        if not finite.any():
+            raise Refusal(f"all {len(points):,} points are NaN or infinite")
+        notes.append(f"{(~finite).sum():,} points are NaN or infinite and were left out")
+        points = points.compress(finite, axis=0)
+        if triangles is not None:
+            triangles = (np.cumsum(finite) - 1)[triangles[finite[triangles].all(axis=1)]]
+    return Scan(np.ascontiguousarray(points), triangles, scan.unit_mm, tuple(notes))

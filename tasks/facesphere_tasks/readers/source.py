@@ -1,0 +1,94 @@
+"""A file's bytes, read once from front to back, a block at a time, gzipped or not."""
+
+import io
+from typing import BinaryIO
+
+import numpy as np
+
+from facesphere_tasks.errors import Refusal
+
+from . import limits
+
+BLOCK_BYTES = 1 << 18  # with what is parsed from it, stays in a core's cache
+BOM = b"\xef\xbb\xbf"
+
+
+class Source:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = file.seek(0, io.SEEK_END)
+        if self.size == 0:
+            raise Refusal("the file is empty")
+        limits.check_count(self.size, "bytes", limits.MAX_BYTES)
+        file.seek(0)
+        self.gzipped = file.read(3) == b"\x1f\x8b\x08"
+        file.seek(0)
+        self._ahead = b""
+        self._expanded = 0
+        if self.gzipped:
+            from isal import igzip
+
+            self._gzip = igzip.IGzipFile(fileobj=file, mode="rb")
+
+    def peek(self, size: int) -> bytes:
+        if len(self._ahead) < size:
+            self._ahead = self.read(size)
+        return self._ahead[:size]
+
+    def unread(self, data: bytes) -> None:
+        self._ahead = data + self._ahead
+
+    def skip_bom(self) -> None:
+        if self.peek(3) == BOM:
+            self.read(3)
+
+    def read(self, size: int) -> bytes:
+        """`size` bytes, or fewer at the end. Memory follows what is there, not what is asked."""
+        parts = [self._ahead[:size]] if self._ahead else []
+        missing = size - len(self._ahead)
+        self._ahead = self._ahead[size:]
+        while missing > 0 and (part := self._next(missing)):
+            parts.append(part)
+            missing -= len(part)
+        return b"".join(parts)
+
+    def rest(self) -> bytes:
+        return self.read(limits.MAX_BYTES)
+
+    def read_into(self, array: np.ndarray) -> int:
+        """Fill a contiguous array with no copy in between. Returns the bytes written."""
+        target = array.reshape(-1).view(np.uint8)
+        done = 0
+        while done < len(target):
+            if self._ahead or self.gzipped:
+                part = self.read(min(len(target) - done, len(self._ahead) or BLOCK_BYTES))
+                count = len(part)
+                target[done : done + count] = np.frombuffer(part, np.uint8)
+            else:
+                count = self._file.readinto(target[done:].data)  # type: ignore[attr-defined]
+            if not count:
+                break
+            done += count
+        return done
+
+    def verify(self) -> None:
+        """A gzip's checksum comes last, so damage shows only once all of it has been read."""
+        while self.gzipped and self._next(BLOCK_BYTES):
+            pass
+
+    def _next(self, size: int) -> bytes:
+        if not self.gzipped:
+            return self._file.read(min(size, self.size))
+        from isal import igzip, isal_zlib
+
+        try:
+            part = self._gzip.read(min(size, 16 * BLOCK_BYTES))
+        except EOFError:
+            raise Refusal("cut short: the gzip stream ends early") from None
+        except (igzip.BadGzipFile, isal_zlib.error) as error:
+            raise Refusal(f"the gzip stream is damaged ({error})") from None
+        self._expanded += len(part)
+        allowed = limits.FREE_EXPANSION + limits.MAX_RATIO * self._file.tell()
+        if self._expanded > min(allowed, limits.MAX_BYTES):
+            raise Refusal("the gzip expands beyond what any scan of its size does")
+        return part

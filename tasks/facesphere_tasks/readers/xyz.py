@@ -1,0 +1,110 @@
+"""Plain tables of points: XYZ, CSV, ASC, PTS and TXT."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from facesphere_tasks.errors import Refusal
+
+from . import limits
+from .scan import Scan
+from .source import Source
+
+SAMPLE_BYTES = 1 << 15
+_SAMPLE_ROWS = 40
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.I | re.A)
+_AXIS = re.compile(r"\W*(?:(?:points?|pos|position|coord|vertex)[ _.:]?)?([xyz])(?:\W.*|_[mc]?m)?")
+
+
+class Layout(NamedTuple):
+    first_line: int  # counted from 0
+    separator: str  # empty for blanks
+    decimal: str
+    columns: Sequence[int]
+    declared: int | None  # the count that opens a PTS file
+
+
+def read_xyz(source: Source) -> Scan:
+    from .numbers import syntax
+    from .text import Table, require_text
+
+    require_text(source)
+    lines = sample_lines(source.peek(SAMPLE_BYTES), SAMPLE_BYTES)
+    layout = find_layout(lines)
+    source.read(sum(map(len, lines[: layout.first_line])))
+    kinds = syntax(layout.separator, layout.decimal, blanks="\"'")
+    points = Table(source, layout.first_line + 1, kinds).points(layout.columns)
+    if layout.declared and len(points) < layout.declared:
+        raise limits.cut_short(len(points), layout.declared)
+    return Scan(points)
+
+
+def sample_lines(head: bytes, asked: int) -> list[bytes]:
+    lines = head.splitlines(keepends=True)
+    return lines[:-1] if len(head) == asked else lines
+
+
+def find_layout(sample: list[bytes]) -> Layout:
+    """Where the rows start, how they are split and which columns hold x, y and z."""
+    lines = [line.decode("ascii", "replace").rstrip("\r\n") for line in sample]
+    first, separator = _first_row(lines)
+    rows = [_fields(line, separator) for line in lines[first : first + _SAMPLE_ROWS]]
+    rows = [row for row in rows if any(row)]
+    above = [line for line in lines[:first] if line.strip(" \t,;|\"'")]
+    names = _fields(above[-1].lstrip("#/ "), separator) if above else []
+    columns = _named_columns(names)
+    if separator == "," and _has_split_decimals(rows, len(names) if columns else 0):
+        raise Refusal(
+            "commas seem to serve both as decimal marks and between columns; "
+            "save it with decimal points, or with semicolons between columns"
+        )
+    if columns and len(rows[0]) == len(names) + 1 and _is_numbered(rows, lines, separator):
+        columns = [column + 1 for column in columns]  # R and pandas leave row numbers unnamed
+    columns = columns or ((1, 2, 3) if _is_numbered(rows, lines, separator) else (0, 1, 2))
+    numbers = "".join(row[column] for row in rows for column in columns if column < len(row))
+    decimal = "." if "." in numbers or separator == "," else "," if "," in numbers else ".,"
+    count = above[0].strip() if len(above) == 1 else ""
+    declared = int(count) if count.isdecimal() and len(count) < 20 else None
+    return Layout(first, separator, decimal, columns, declared)
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    return [field.strip(" \t\"'") for field in line.split("#")[0].split(separator or None)]
+
+
+def _first_row(lines: list[str]) -> tuple[int, str]:
+    """The first line that is mostly numbers, three at least; and its separator."""
+    for index, line in enumerate(lines[:200]):
+        for separator in (";", "\t", "|", "", ","):
+            fields = [field for field in _fields(line, separator) if field]
+            numbers = sum(len(field) < 400 and bool(_NUMBER.fullmatch(field)) for field in fields)
+            if numbers >= 3 and numbers >= 0.6 * len(fields):
+                aligned = separator == "\t" and ("\t\t" in line or line.startswith("\t"))
+                return index, "" if aligned else separator
+    start = next((line.strip() for line in lines if line.strip()), "")
+    raise Refusal(f"no rows of three numbers (x, y, z) were found; it starts {start[:60]!a}")
+
+
+def _named_columns(names: list[str]) -> list[int] | None:
+    axes = [match[1] if (match := _AXIS.fullmatch(name.lower()[:80])) else "" for name in names]
+    return [axes.index(axis) for axis in "xyz"] if {"x", "y", "z"} <= set(axes) else None
+
+
+def _is_numbered(rows: list[list[str]], lines: list[str], separator: str) -> bool:
+    """Whether the first column counts the rows, right to the end of the sample."""
+    if len(rows) < 3 or len(rows[1]) < 4:
+        return False
+    counts = [row[0] for row in rows[1:]]
+    if not all(count.isdecimal() and len(count) < 20 for count in counts):
+        return False
+    counts = [row[0] for line in lines if (row := _fields(line, separator)) and row[0].isdecimal()]
+    start = int(counts[0][:20])
+    return start <= 1 and counts == [str(start + step) for step in range(len(counts))]
+
+
+def _has_split_decimals(rows: list[list[str]], named: int) -> bool:
+    """As in 12,05,-3,5,40,25: whole numbers only, and too many or with leading zeros."""
+    if any("." in field for row in rows for field in row) or max(map(len, rows)) < 6:
+        return False
+    padded = any(re.fullmatch(r"0\d+", field) for row in rows for field in row[1::2])
+    return padded or 0 < named < max(len([field for field in row if field]) for row in rows) - 1
