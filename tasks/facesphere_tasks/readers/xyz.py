@@ -29,7 +29,8 @@ def read_xyz(source: Source) -> Scan:
     from .text import Table, require_text
 
     require_text(source)
-    lines = sample_lines(source.peek(SAMPLE_BYTES), SAMPLE_BYTES)
+    head = source.peek(SAMPLE_BYTES)
+    lines = sample_lines(head, whole=len(head) < SAMPLE_BYTES)
     layout = find_layout(lines)
     source.read(sum(map(len, lines[: layout.first_line])))
     kinds = syntax(layout.separator, layout.decimal, blanks="\"'")
@@ -39,18 +40,21 @@ def read_xyz(source: Source) -> Scan:
     return Scan(points)
 
 
-def sample_lines(head: bytes, asked: int) -> list[bytes]:
-    lines = head.splitlines(keepends=True)
-    return lines[:-1] if len(head) == asked else lines
+def sample_lines(head: bytes, whole: bool) -> list[str]:
+    """With their endings, and a character a byte."""
+    lines = [line.decode("ascii", "replace") for line in head.splitlines(keepends=True)]
+    return lines if whole else lines[:-1]
 
 
-def find_layout(sample: list[bytes]) -> Layout:
+def find_layout(lines: list[str]) -> Layout:
     """Where the rows start, how they are split and which columns hold x, y and z."""
-    lines = [line.decode("ascii", "replace").rstrip("\r\n") for line in sample]
-    first, separator = _first_row(lines)
+    if (found := first_row(lines)) is None:
+        start = next((line.strip() for line in lines if line.strip()), "")
+        raise Refusal(f"no rows of three numbers (x, y, z) were found; it starts {start[:60]!a}")
+    first, separator = found
     rows = [_fields(line, separator) for line in lines[first : first + _SAMPLE_ROWS]]
     rows = [row for row in rows if any(row)]
-    above = [line for line in lines[:first] if line.strip(" \t,;|\"'")]
+    above = [line for line in lines[:first] if line.strip(" \t\r\n,;|\"'")]
     names = _fields(above[-1].lstrip("#/ "), separator) if above else []
     columns = _named_columns(names)
     if separator == "," and _has_split_decimals(rows, len(names) if columns else 0):
@@ -69,10 +73,10 @@ def find_layout(sample: list[bytes]) -> Layout:
 
 
 def _fields(line: str, separator: str) -> list[str]:
-    return [field.strip(" \t\"'") for field in line.split("#")[0].split(separator or None)]
+    return [field.strip(" \t\r\n\"'") for field in line.split("#")[0].split(separator or None)]
 
 
-def _first_row(lines: list[str]) -> tuple[int, str]:
+def first_row(lines: list[str]) -> tuple[int, str] | None:
     """The first line that is mostly numbers, three at least; and its separator."""
     for index, line in enumerate(lines[:200]):
         for separator in (";", "\t", "|", "", ","):
@@ -81,8 +85,7 @@ def _first_row(lines: list[str]) -> tuple[int, str]:
             if numbers >= 3 and numbers >= 0.6 * len(fields):
                 aligned = separator == "\t" and ("\t\t" in line or line.startswith("\t"))
                 return index, "" if aligned else separator
-    start = next((line.strip() for line in lines if line.strip()), "")
-    raise Refusal(f"no rows of three numbers (x, y, z) were found; it starts {start[:60]!a}")
+    return None
 
 
 def _named_columns(names: list[str]) -> list[int] | None:

@@ -1,0 +1,78 @@
+"""What a catalogue is made of."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from facesphere.errors import FacesphereError
+
+MAX_SCANS = 2_000_000
+SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_DIGITS = re.compile(r"([0-9]{1,30})")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str  # as the manifest gives it, or relative to the folder
+    location: str  # an absolute path or an fsspec address
+    subject: str
+    labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    entries: list[Entry]  # in capture order: a person's first entry is their first scan
+    description: str  # what was recognised
+    notes: list[str] = field(default_factory=list)  # what was left out or mended, and why
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def examples(names: Sequence[str], shown: int = 3) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
+def note(notes: list[str], what: str, names: Sequence[str]) -> None:
+    if names:
+        notes.append(f"{what}: {examples(names)}")
+
+
+def composed(text: str) -> str:
+    """One spelling of an accent: macOS stores é as two characters."""
+    return unicodedata.normalize("NFC", text)
+
+
+def natural_key(path: str) -> tuple[list[str | int], str]:
+    """Sorts take2 before take10, and scan.ply before scan (2).ply."""
+    parts: list = _DIGITS.split(path.casefold().replace(".", "\1").replace("/", "\0"))
+    parts[1::2] = map(int, parts[1::2])
+    return parts, path
+
+
+def with_splits(entries: list[Entry], source: str) -> list[Entry]:
+    """Give every scan its person's split, having checked that each person has exactly one."""
+    splits: dict[str, str] = {}
+    for entry in entries:
+        if not (given := entry.labels.get("split")):
+            continue
+        if given.lower() not in SPLITS:
+            raise FacesphereError(
+                f"{source}: the split of {entry.path} is {given!r}; it must be train or test"
+            )
+        if splits.setdefault(entry.subject, SPLITS[given.lower()]) != SPLITS[given.lower()]:
+            raise FacesphereError(
+                f"{source}: subject {entry.subject!r} is in both the train and the test split, "
+                "which would flatter the results; put each person in one, or give no split"
+            )
+    for entry in entries if splits else ():
+        if entry.subject not in splits:
+            raise FacesphereError(
+                f"{source}: subject {entry.subject!r} has no split, though others have; "
+                "give every person train or test, or give no split"
+            )
+        entry.labels["split"] = splits[entry.subject]
+    return entries

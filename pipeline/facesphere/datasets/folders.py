@@ -1,0 +1,193 @@
+"""A folder on this machine or at an fsspec address."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Sequence
+from functools import cache
+from typing import BinaryIO
+
+from facesphere.errors import FacesphereError
+
+from .entries import MAX_SCANS, composed, note
+
+MAX_FILES = 2 * MAX_SCANS
+STUDY_MARK = "features.zarr"
+_SYSTEM = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
+
+
+def is_address(text: str) -> bool:
+    return "://" in text
+
+
+class LocalFolder:
+    def __init__(self, path: str) -> None:
+        self.root = os.path.abspath(os.path.expanduser(path))
+        self._spellings = cache(self._list_spellings)
+
+    def kind(self) -> str | None:
+        """'directory', 'file', or None if there is nothing at this path."""
+        try:
+            return "directory" if stat.S_ISDIR(os.stat(self.root).st_mode) else "file"
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def parent(self) -> tuple["LocalFolder", str]:
+        folder, name = os.path.split(self.root)
+        return LocalFolder(folder), name
+
+    def location(self, path: str) -> str:
+        joined = os.path.join(self.root, os.path.expanduser(path) if path[:2] == "~/" else path)
+        if ".." in path:  # which leads out of a linked folder's target, not back along the link
+            folder, name = os.path.split(joined)
+            return os.path.join(os.path.realpath(folder), name)
+        return os.path.normpath(joined)
+
+    def open(self, path: str) -> BinaryIO:
+        return open(self.location(path), "rb")
+
+    def heads(self, paths: Sequence[str], size: int) -> list[bytes | None]:
+        """The first bytes of each file; None where it cannot be read."""
+        heads: list[bytes | None] = []
+        for path in paths:
+            try:
+                with self.open(path) as file:
+                    heads.append(file.read(size))
+            except OSError:
+                heads.append(None)
+        return heads
+
+    def walk(self, notes: list[str]) -> list[str]:
+        """Relative paths of all files. Linked folders are followed, each folder once."""
+        files: list[str] = []
+        folders, links, seen, repeated, closed = [""], list[str](), set(), [], []
+        while folders or links:
+            folder = (folders or links).pop()
+            try:
+                status = os.stat(os.path.join(self.root, folder))
+                with os.scandir(os.path.join(self.root, folder)) as listing:
+                    items = sorted(listing, key=lambda item: item.name, reverse=True)
+            except OSError:
+                if not folder:
+                    raise
+                closed.append(folder)
+                continue
+            if status.st_ino and (status.st_dev, status.st_ino) in seen:
+                repeated.append(folder)
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            for item in items:
+                path = folder + item.name
+                if not (os.path.isdir(item) if item.is_symlink() else item.is_dir()):
+                    if item.is_symlink() or item.is_file():  # no pipes or devices
+                        files.append(path)
+                elif _is_ignored(item.name) or item.name.endswith(".zarr"):
+                    files.append(path + "/")
+                else:
+                    (links if item.is_symlink() else folders).append(path + "/")
+            if len(files) > MAX_FILES:
+                raise FacesphereError(f"{self.root} holds more than {MAX_FILES:,} files")
+        note(notes, "Left out, as these folders cannot be opened", closed)
+        note(notes, "Left out, as links to folders that are listed already", repeated)
+        return files
+
+    def find(self, path: str) -> str | None:
+        """The location of a file that is there, allowing for Windows' and macOS's spelling."""
+        location = self.location(path)
+        return location if os.path.lexists(location) else self._respelt(location)
+
+    def _respelt(self, location: str) -> str | None:
+        folder, name = os.path.split(location)
+        matches = self._spellings(folder).get(composed(name).casefold(), []) if name else []
+        return matches[0] if len(matches) == 1 else None
+
+    def _list_spellings(self, folder: str) -> dict[str, list[str]]:
+        found = folder if os.path.isdir(folder) else self._respelt(folder)
+        spellings: dict[str, list[str]] = {}
+        if found and os.path.isdir(found) and os.access(found, os.R_OK):
+            for name in os.listdir(found):
+                spellings.setdefault(composed(name).casefold(), []).append(
+                    os.path.join(found, name)
+                )
+        return spellings
+
+
+class RemoteFolder:
+    def __init__(self, address: str) -> None:
+        from fsspec.core import url_to_fs
+
+        self._front, *chain = address.partition("::")
+        self._chain = "".join(chain)
+        self.root = address
+        try:
+            self._files, self._path = url_to_fs(address)
+        except (ImportError, ValueError) as error:
+            raise FacesphereError(f"{address} cannot be opened: {error}") from None
+
+    def kind(self) -> str | None:
+        if self._files.isfile(self._path):
+            return "file"
+        return "directory" if self._files.isdir(self._path) else None
+
+    def parent(self) -> tuple["RemoteFolder", str]:
+        folder, _, name = self._front.rpartition("/")
+        return RemoteFolder(f"{folder}/{self._chain}"), name
+
+    def location(self, path: str) -> str:
+        protocol, _, folder = self._front.partition("://")
+        return f"{protocol}://{posixpath.normpath(posixpath.join(folder, path))}{self._chain}"
+
+    def open(self, path: str) -> BinaryIO:
+        return self._files.open(posixpath.join(self._path, path), "rb")
+
+    def heads(self, paths: Sequence[str], size: int) -> list[bytes | None]:
+        full = [posixpath.join(self._path, path) for path in paths]
+        heads = self._files.cat_ranges(full, 0, size, on_error="return") if full else []
+        return [head if isinstance(head, bytes) else None for head in heads]
+
+    def walk(self, notes: list[str]) -> list[str]:
+        start = len(self._path.rstrip("/"))
+        paths = (path[start:].lstrip("/") for path in self._files.find(self._path))
+        return [path for path in paths if path and not path.endswith("/")]
+
+    def find(self, path: str) -> str | None:
+        """Taken on trust: a request for each row would be slow, and reading the scan will tell."""
+        return None if path.startswith("/") or path[1:2] == ":" else self.location(path)
+
+
+Folder = LocalFolder | RemoteFolder
+
+
+def open_folder(source: str) -> Folder:
+    source = source.removeprefix("file://")
+    return RemoteFolder(source) if is_address(source) else LocalFolder(source)
+
+
+def _is_ignored(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM
+
+
+def visible_files(folder: Folder, notes: list[str]) -> list[str]:
+    """All files but hidden ones, an operating system's leavings, and studies."""
+    from facesphere_tasks.readers.formats import READERS, split_suffix
+
+    paths = folder.walk(notes)
+    marked = {path.partition(f"{STUDY_MARK}/")[0] for path in paths if f"{STUDY_MARK}/" in path}
+    studies = tuple(sorted(study for study in marked if study.endswith("/")))
+    visible, hidden = [], set()
+    for path in paths:
+        if path.startswith(studies) or ".zarr/" in path:
+            continue
+        names = path.split("/")
+        level = next((level for level, name in enumerate(names) if _is_ignored(name)), None)
+        if level is None:
+            visible.append(path)
+        elif names[level] in _SYSTEM or names[level].startswith("._"):
+            continue
+        elif level < len(names) - 1:
+            hidden.add("/".join(names[: level + 1]) + "/")
+        elif split_suffix(path)[1] in READERS:
+            hidden.add(path)
+    note(notes, "Left out, as studies and not scans", studies)
+    note(notes, "Left out, as hidden", sorted(hidden))
+    return visible

@@ -1,0 +1,219 @@
+"""A manifest: a table of paths, subjects and labels, as a spreadsheet saves it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from facesphere.errors import FacesphereError
+
+from .entries import MAX_SCANS, Entry, composed, examples, note
+from .folders import Folder, is_address
+
+MAX_BYTES = 256 << 20
+_TITLE_ROWS = 50
+_COLUMNS = {
+    "path": ("path", "file_path", "filepath", "file", "file_name", "filename"),
+    "subject": ("subject", "subject_id", "person", "person_id"),
+}
+_USUAL_VALUES = {"neutral", "frontal", "none"}  # which protocols look for
+_FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?"}
+
+
+def read_manifest(folder: Folder, name: str, encoding: str, notes: list[str]) -> list[Entry]:
+    """An entry for each row, in their order. Missing files stay, to be refused by name later."""
+    manifest = folder.location(name)
+    entries: dict[str, Entry] = {}
+    spellings = _Spellings(manifest)
+    locator = _Locator(folder)
+    repeated = []
+    for line, cells in _rows(_text(folder, name, encoding), manifest):
+        path, subject = cells.pop("path", ""), cells.pop("subject", "")
+        if not path or not subject or subject in _FORMULA_ERRORS:
+            fault = f"{path} has no subject" if path else "there is no path"
+            raise FacesphereError(f"{manifest}, line {line}: {fault}; fill it in or delete the row")
+        labels = {column: spellings.label(column, value) for column, value in cells.items()}
+        entry = Entry(path, locator.locate(path), spellings.subject(subject, line), labels)
+        first = entries.setdefault(entry.location, entry)
+        if first.subject != entry.subject:
+            raise FacesphereError(
+                f"{manifest}, line {line}: {path} is listed for both subject {first.subject!r} "
+                f"and subject {entry.subject!r}"
+            )
+        if first is not entry:
+            for column, value in labels.items():
+                if first.labels.setdefault(column, value).casefold() != value.casefold():
+                    raise FacesphereError(
+                        f"{manifest}, line {line}: {path} is listed twice, with {column} "
+                        f"{first.labels[column]!r} and {value!r}"
+                    )
+            repeated.append(path)
+        if len(entries) > MAX_SCANS:
+            raise FacesphereError(f"{manifest} lists more than {MAX_SCANS:,} scans")
+    if not entries:
+        raise FacesphereError(f"{manifest} has a header but lists no scans")
+    note(notes, "Listed more than once, and counted once", repeated)
+    note(
+        notes, "Not at the path given, but found beside the manifest", list(locator.moved.values())
+    )
+    note(notes, "Listed but not found (paths start at the manifest's folder)", locator.missing)
+    return list(entries.values())
+
+
+def _text(folder: Folder, name: str, encoding: str) -> str:
+    manifest = folder.location(name)
+    with folder.open(name) as file:
+        if file.seek(0, io.SEEK_END) > MAX_BYTES:
+            raise FacesphereError(f"{manifest} is larger than {MAX_BYTES >> 20} MB")
+        file.seek(0)
+        data = file.read()
+    advice = "save it as CSV UTF-8, or set source.encoding (such as cp1252 or utf-16)"
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise FacesphereError(f"source.encoding: {encoding!r} is not a text encoding") from None
+    except UnicodeDecodeError as error:
+        line, name = data.count(b"\n", 0, error.start) + 1, encoding.removesuffix("-sig").upper()
+        raise FacesphereError(f"{manifest}, line {line}: not {name} text; {advice}") from None
+    if "\0" in text:
+        raise FacesphereError(f"{manifest} is not plain text; {advice}")
+    return text
+
+
+def _reader(text: str, delimiter: str) -> "csv.Reader":  # type: ignore[name-defined]
+    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    names = [re.sub(r"[\s_-]+", "_", _tidy(cell).lstrip("# ").lower()) for cell in cells]
+    for column, aliases in _COLUMNS.items():
+        if alias := next((alias for alias in aliases if alias in names), None):
+            names = [column if name == alias else name for name in names]
+    return names
+
+
+def _tidy(cell: str) -> str:
+    cell = cell.strip().strip("\ufeff\u200b")
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell  # Excel's ="007"
+
+
+def _find_header(text: str, manifest: str) -> tuple[int, str, list[str]]:
+    """The header is the first line with both columns, whichever delimiter it takes."""
+    lines = list(islice(io.StringIO(text[: 1 << 16], newline=""), _TITLE_ROWS))
+    for index, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            names = _column_names(next(_reader(line, delimiter), []))
+            if "path" in names and "subject" in names:
+                return index, delimiter, names
+    start = next((line.strip() for line in lines if line.strip()), None)
+    found = "it is empty" if start is None else f"it starts {start[:80]!r}"
+    raise FacesphereError(
+        f"{manifest} needs a header row with the columns 'path' and 'subject'; {found}"
+    )
+
+
+def _rows(text: str, manifest: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """The line number and filled cells of each row that has any."""
+    above, delimiter, names = _find_header(text, manifest)
+    if twice := sorted({name for name in names if name and names.count(name) > 1}):
+        raise FacesphereError(f"{manifest} has more than one column named {examples(twice)}")
+    lines = islice(io.StringIO(text, newline=""), above + 1, None)
+    reader = csv.reader(_ended(lines), delimiter=delimiter, skipinitialspace=True)
+    line = above + 2
+    try:
+        for row in reader:
+            cells = [_tidy(cell) for cell in row]
+            if any(_END in cell for cell in cells[-1:]) and len(row[-1]) > 1:
+                raise csv.Error("a quotation mark is never closed")
+            remark = cells and cells[0].startswith("#") and not any(cells[1:])
+            if any(cells) and cells != [_END] and not remark and not _is_header(cells, names):
+                if any(cells[len(names) :]):
+                    raise csv.Error(
+                        f"more cells than the header has; quote any that holds {delimiter!r}"
+                    )
+                filled = {
+                    name: cell for name, cell in zip(names, cells, strict=False) if name and cell
+                }
+                if re.search(r"[\r\n]", filled.get("path", "") + filled.get("subject", "")):
+                    raise csv.Error(
+                        "a path or subject runs over lines; is a quotation mark missing?"
+                    )
+                yield line, filled
+            line = above + 2 + reader.line_num
+    except csv.Error as error:
+        raise FacesphereError(f"{manifest}, line {line}: {error}") from None
+
+
+_END = "\0"
+
+
+def _ended(lines: Iterator[str]) -> Iterator[str]:
+    """An open quotation swallows all rows after it in silence; this mark shows when one has."""
+    yield from lines
+    yield _END
+
+
+def _is_header(cells: list[str], names: list[str]) -> bool:
+    """As it recurs where two manifests were joined."""
+    column = names.index("subject")
+    return (
+        column < len(cells)
+        and cells[column][:6].lower() in ("subjec", "person")
+        and not cells[column][-1].isdigit()
+        and _column_names(cells) == names
+    )
+
+
+class _Spellings:
+    """Values that differ only in letter case: merged for labels, queried for people."""
+
+    def __init__(self, manifest: str) -> None:
+        self.manifest = manifest
+        self.subjects: dict[str, str] = {}
+        self.labels: dict[tuple[str, str], str] = {}
+
+    def subject(self, given: str, line: int) -> str:
+        subject = " ".join(composed(given).split())
+        first = self.subjects.setdefault(subject.casefold(), subject)
+        if first != subject:
+            raise FacesphereError(
+                f"{self.manifest}, line {line}: subjects {first!r} and {subject!r} differ only in "
+                "letter case; spell one person one way, and give two people distinct names"
+            )
+        return subject
+
+    def label(self, column: str, given: str) -> str:
+        value = composed(given)
+        if column not in ("expression", "pose", "occlusion", "session"):
+            return value
+        folded = value.casefold()
+        return self.labels.setdefault(
+            (column, folded), folded if folded in _USUAL_VALUES else value
+        )
+
+
+class _Locator:
+    """Finds a row's file, also when the manifest was written on another machine."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.missing: list[str] = []
+        self.moved: dict[str, str] = {}
+
+    def locate(self, given: str) -> str:
+        if is_address(given):
+            return given
+        path = given.replace("\\", "/")
+        if location := self.folder.find(path):
+            return location
+        if re.match(r"[A-Za-z]:/|/", path):
+            # The longest ending that exists here, unless it would stand for two different files.
+            names = [name for name in path.split("/") if name]
+            for start in range(1, len(names)):
+                if location := self.folder.find("/".join(names[start:])):
+                    if self.moved.setdefault(location, given) == given:
+                        return location
+                    break
+        self.missing.append(given)
+        return self.folder.location(path)
