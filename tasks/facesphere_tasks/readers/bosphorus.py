@@ -1,0 +1,29 @@
+"""The .bnt range images of Bosphorus: a short header, then planes of x, y, z, u and v."""
+
+import struct
+
+import numpy as np
+
+from facesphere_tasks.errors import Refusal
+
+from . import limits
+from .scan import Scan
+from .source import Source
+
+_HEAD = struct.Struct("<HHdH")
+
+
+def read_bosphorus(source: Source) -> Scan:
+    head = source.read(_HEAD.size)
+    if len(head) < _HEAD.size:
+        raise Refusal("cut short within the .bnt header")
+    rows, columns, background, name_length = _HEAD.unpack(head)
+    cells = rows * columns
+    if source.read(name_length + 4)[name_length:] != (5 * cells % 2**32).to_bytes(4, "little"):
+        raise Refusal("not a Bosphorus range image: the sizes in its header disagree")
+    limits.check_count(cells)
+    planes = np.empty((5, cells), "<f8")
+    if (found := source.read_into(planes)) < planes.nbytes:
+        raise limits.cut_short(found // 8, planes.size, "numbers")
+    valid = planes[2] != background
+    return Scan(np.stack([plane[valid] for plane in planes[:3]], axis=1), unit_mm=1.0)
