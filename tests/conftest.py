@@ -49,7 +49,9 @@ def make_store(tmp_path):
         ]
         array_keys = {name: name for name in arrays}
         rows = {name: np.asarray(values) for name, values in arrays.items()}
-        save_batch(store, [record.key for record in records], rows, array_keys)
+        save_batch(
+            store, Holdings(store).folder, [record.key for record in records], rows, array_keys
+        )
         rewrite(store, records, array_keys, Holdings(store), chunk_rows)
         return Store.open(store.address)
 

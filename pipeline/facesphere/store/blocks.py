@@ -11,10 +11,8 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from facesphere.store.files import Folder
-from facesphere.store.store import FEATURES, WORK, Store
+from facesphere.store.store import BATCHES, FEATURES, Store, digest
 from facesphere.store.table import ScanRecord
-
-BATCHES = f"{WORK}/batches"
 
 
 class ArraySpec(TypedDict):
@@ -47,7 +45,7 @@ class Block:
     def load(self, study: Folder, name: str) -> np.ndarray:
         if not self.batch:
             return np.asarray(study.array_at(f"{FEATURES}/{name}")[self.start : self.stop])
-        with study.reading(f"{BATCHES}/{self.batch}.npz") as file:
+        with study.reading(f"{self.batch}.npz") as file:
             return np.load(file)[name]
 
 
@@ -61,6 +59,7 @@ class Piece(NamedTuple):
 
 def save_batch(
     study: Folder,
+    folder: str,
     keys: list[str],
     arrays: Mapping[str, np.ndarray],
     array_keys: Mapping[str, str],
@@ -68,7 +67,7 @@ def save_batch(
 ) -> Batch:
     """Keep a task's rows. A task that runs twice leaves two batches, which does no harm."""
     batch = Batch(
-        name=uuid.uuid4().hex,
+        name=f"{folder}/{uuid.uuid4().hex}",
         keys=keys,
         arrays={
             name: ArraySpec(key=array_keys[name], shape=list(rows.shape[1:]), dtype=rows.dtype.name)
@@ -77,9 +76,9 @@ def save_batch(
         scans=list(scans),
     )
     if arrays:
-        with study.writing(f"{BATCHES}/{batch['name']}.npz") as file:
+        with study.writing(f"{batch['name']}.npz") as file:
             np.savez(file, allow_pickle=False, **arrays)
-    study.write_json(f"{BATCHES}/{batch['name']}.json", batch, indent=None)
+    study.write_json(f"{batch['name']}.json", batch, indent=None)
     return batch
 
 
@@ -92,10 +91,13 @@ def gather(study: Folder, name: str, pieces: Iterable[Piece], out: np.ndarray) -
 class Holdings:
     """Everything computed so far, by this run, an interrupted one or a finished one."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, source: str = "") -> None:
+        self.folder = f"{BATCHES}/{digest(source)}"
+        """Each source has its own, so that a run leaves another's unfinished work alone."""
         self.by_stamp: dict[str, dict] = {}
         """What reading a file gave."""
-        self.by_key: dict[str, dict] = {}
+        self.ragged: set[str] = set()
+        """Keys of arrays whose batches disagree in shape."""
         self.specs: dict[str, ArraySpec] = {s["key"]: s for s in store.index["arrays"].values()}
         self._rows: dict[str, list[tuple[Block, int]]] = defaultdict(list)
         self._held: dict[Block, set[str]] = {}
@@ -107,14 +109,16 @@ class Holdings:
             self._remember(record.outcome())
             if not record.reason:
                 self._rows[record.key].append((block, row % size))
-        for name in store.names(BATCHES):
+        for name in store.names(self.folder):
             if name.endswith(".json"):
-                self.add(store.read_json(f"{BATCHES}/{name}"))
+                self.add(store.read_json(f"{self.folder}/{name}"))
 
     def add(self, batch: Batch) -> None:
         block = Block(batch["name"])
         self._held[block] = {spec["key"] for spec in batch["arrays"].values()}
-        self.specs |= {spec["key"]: spec for spec in batch["arrays"].values()}
+        for spec in batch["arrays"].values():
+            if self.specs.setdefault(spec["key"], spec) != spec:
+                self.ragged.add(spec["key"])
         for row, key in enumerate(batch["keys"]):
             self._rows[key].append((block, row))
         for outcome in batch["scans"]:
@@ -123,8 +127,10 @@ class Holdings:
     def _remember(self, outcome: dict) -> None:
         if outcome["stamp"]:
             self.by_stamp[outcome["stamp"]] = outcome
-        if outcome["key"]:
-            self.by_key[outcome["key"]] = outcome
+
+    def arrays_of(self, key: str) -> set[str]:
+        """The keys of the arrays that have a row for a scan."""
+        return set().union(*(self._held[block] for block, _ in self._rows.get(key, ())))
 
     def find(self, key: str, array_key: str) -> tuple[Block, int] | None:
         """The block and row that hold one scan's part of one array."""

@@ -5,7 +5,7 @@ from that moment the study counts as the new one, and whoever next holds the loc
 """
 
 from facesphere.store.files import PARTIAL, Folder
-from facesphere.store.store import COMMIT, WORK
+from facesphere.store.store import COMMIT
 
 
 def commit(study: Folder, staged: str, remove: list[str]) -> None:
@@ -24,10 +24,8 @@ def roll_forward(study: Folder) -> None:
     for name in study.files(_inside(plan["staged"])):
         if not name.endswith(PARTIAL):
             study.move(f"{plan['staged']}/{name}", name)
-    for name in study.names(WORK):
-        if f"{WORK}/{name}" != COMMIT:
-            study.remove(f"{WORK}/{name}")
-    study.remove(WORK)
+    study.remove(plan["staged"])
+    study.remove(COMMIT)
 
 
 def _inside(name: str) -> str:

@@ -16,8 +16,8 @@ import psutil
 
 from facesphere.errors import FacesphereError
 from facesphere.store.files import Folder
+from facesphere.store.store import LOCK
 
-LOCK = ".lock"
 LEASE_SECONDS = 60.0
 """How long a remote study stays locked after its writer, on another host, was last heard of."""
 

@@ -15,13 +15,12 @@ import numpy as np
 from facesphere.store.blocks import ArraySpec, Holdings, Piece, gather
 from facesphere.store.commit import commit
 from facesphere.store.files import Folder
-from facesphere.store.store import FEATURES, FORMAT, INDEX, WORK, Store, digest
+from facesphere.store.store import BATCHES, FEATURES, FORMAT, INDEX, TABLE, WORK, Store, digest
 from facesphere.store.table import ScanRecord, ScanTable
 
-TABLE = "scans.csv"
 COLUMNS = ("path", "subject", "ok")
 """Columns of the table that features.zarr repeats, so that it can be used alone."""
-CHUNK_NAMES = {"name": "default", "separator": "."}
+CHUNK_NAMES: Any = {"name": "default", "separator": "."}
 """A file for each chunk, and not a folder as well."""
 
 Task = Callable[[], None]
@@ -56,12 +55,12 @@ def rewrite(
         "scans": [vars(record) for record in records],
     }
     for name in store.names(WORK):
-        if name.startswith("staged-"):
+        if f"{WORK}/{name}" != BATCHES:
             store.remove(f"{WORK}/{name}")
     # Tasks of a killed run may still be writing to their folder, so each run has its own.
     staging = f"{WORK}/staged-{uuid.uuid4().hex}"
     staged = Folder(store.url(staging))
-    stale = list(remove)
+    stale = [name for name in (*remove, holdings.folder) if store.exists(name)]
     if any(index[part] != store.index[part] for part in ("revision", "chunk_rows")):
         _create_arrays(staged, table, specs, chunk_rows)
         run(_packing(store, staged, records, specs, holdings, chunk_rows))
@@ -75,7 +74,8 @@ def rewrite(
     if stale or staged.names():
         commit(store, staging, stale)
         store.refresh()
-    store.remove(WORK)
+    if not store.files(WORK):
+        store.remove(WORK)
 
 
 def _create_arrays(
@@ -152,7 +152,7 @@ def pack_chunk(study: Folder, staged: Folder, start: int, pieces: dict[str, list
     import zarr
 
     for name, sources in pieces.items():
-        stored = staged.array_at(f"{FEATURES}/{name}", "r+")
+        stored: Any = staged.array_at(f"{FEATURES}/{name}", "r+")
         # A chunk left unwritten would leave the study's old one in place.
         array = zarr.Array(
             zarr.AsyncArray(stored.metadata, stored.store_path, {"write_empty_chunks": True})

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -29,10 +29,20 @@ HEADER = "study.json"
 INDEX = "index.json"
 SETTINGS = "settings.json"
 FEATURES = "features.zarr"
+SOURCES = "sources.json"
+TABLE = "scans.csv"
+RESULTS = "results.json"
+LOCK = ".lock"
+DEMO_SCANS = "demo-scans"
 WORK = "work"
 """Finished batches and staged files of a run that has not ended."""
+BATCHES = f"{WORK}/batches"
 COMMIT = f"{WORK}/commit.json"
 """Present while staged files are being moved into place."""
+OWN = (HEADER, INDEX, SETTINGS, SOURCES, TABLE, FEATURES, LOCK, WORK)
+REPORTS = (RESULTS, "review.json", "report.html", "review.html", "exports")
+DERIVED = (*REPORTS, "scores.zarr", "templates", "model")
+"""What is made from all scans together, and so goes when one person is erased."""
 
 
 def digest(*values: Any) -> str:
@@ -44,19 +54,14 @@ class Store(Folder):
     """A study's table, arrays and other files. Get one from `open` or `create`."""
 
     @classmethod
-    def open(cls, address: Address) -> Store:
+    def open(cls, address: Address) -> Self:
         """An existing study whose extraction has finished."""
         store = cls(address)
-        store.check_format()
-        if store.exists(COMMIT) or not store.exists(INDEX):
-            raise FacesphereError(
-                f"{store.address} is not finished: a run is writing it, or was interrupted. "
-                "Run the same command again; it goes on from where it stopped."
-            )
+        store.check_finished()
         return store
 
     @classmethod
-    def create(cls, address: Address) -> Store:
+    def create(cls, address: Address) -> Self:
         """The study at an address, begun if there is nothing there yet."""
         store = cls(address)
         if not store.exists(HEADER):
@@ -79,6 +84,14 @@ class Store(Folder):
             raise FacesphereError(
                 f"{self.address} exists and is not a study, so it is left alone. "
                 "Give --out a new or empty folder."
+            )
+
+    def check_finished(self) -> None:
+        self.check_format()
+        if self.exists(COMMIT) or not self.exists(INDEX):
+            raise FacesphereError(
+                f"{self.address} is not finished: a run is writing it, or was interrupted. "
+                "Run the same command again; it goes on from where it stopped."
             )
 
     def check_format(self) -> None:
@@ -139,6 +152,11 @@ class Store(Folder):
         from facesphere.settings import Settings
 
         return Settings.model_validate(self.read_json(SETTINGS) if self.exists(SETTINGS) else {})
+
+    @property
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """Each folder or manifest that has scans here, with the settings that were its own."""
+        return self.read_json(SOURCES) if self.exists(SOURCES) else {}
 
     def array(self, name: str) -> zarr.Array:
         """`depth`, `seen` or a descriptor, read-only. Refused scans' rows hold NaN or zero."""

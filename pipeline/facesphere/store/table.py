@@ -33,8 +33,12 @@ class ScanRecord:
     """Survives a rename, so it suggests which earlier scan a new name may be."""
     key: str = ""
     """A hash of everything that decides the range image. Scans with one key have equal rows."""
+    version: str = ""
+    """Of the readers and the alignment that it went through."""
     reason: str = ""
     """Why it was refused; empty if it was not."""
+    notes: str = ""
+    """What was odd in a file that could still be read."""
     fingerprint: str = ""
     """A hash of the points, equal for one capture under two names. Empty if unreadable."""
     found: dict[str, float] = field(default_factory=dict)
@@ -46,7 +50,8 @@ class ScanRecord:
 
     def outcome(self) -> dict[str, Any]:
         """The fields that come of reading the file."""
-        return {n: getattr(self, n) for n in ("stamp", "key", "reason", "fingerprint", "found")}
+        names = ("stamp", "key", "version", "reason", "notes", "fingerprint", "found")
+        return {name: getattr(self, name) for name in names}
 
 
 class ScanTable:
@@ -108,12 +113,12 @@ class ScanTable:
     def to_csv(self) -> str:
         """The text of scans.csv."""
         own = ["path", "subject", "status", "reason", *self.found]
-        taken = {*own, "fingerprint"}
+        taken = {*own, "notes", "fingerprint"}
         labels = [f"label_{name}" if name in taken else name for name in self.labels]
         text = io.StringIO()
         text.write("\ufeff")  # tells spreadsheets that this is UTF-8
         writer = csv.writer(text)
-        writer.writerow([*own, *map(as_text, labels), "fingerprint"])
+        writer.writerow([*own, *map(as_text, labels), "notes", "fingerprint"])
         for record in self:
             words = (record.path, record.subject, record.status, record.reason)
             writer.writerow(
@@ -121,6 +126,7 @@ class ScanTable:
                     *map(as_text, words),
                     *(_number(record.found.get(name)) for name in self.found),
                     *(as_text(record.labels.get(name, "")) for name in self.labels),
+                    as_text(record.notes),
                     record.fingerprint,
                 ]
             )

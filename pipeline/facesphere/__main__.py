@@ -1,0 +1,6 @@
+"""`python -m facesphere`."""
+
+from facesphere.cli import main
+
+if __name__ == "__main__":
+    main()

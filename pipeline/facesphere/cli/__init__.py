@@ -1,0 +1,70 @@
+"""The command line. It imports nothing heavy until a command has been parsed."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import facesphere
+from facesphere.cli.parser import SHORTCUTS, parse
+from facesphere.errors import FacesphereError
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0 if the job finished, 1 if it could not, 2 for a wrong command, 130 on Ctrl-C."""
+    command, options = parse(sys.argv[1:] if arguments is None else arguments)
+    try:
+        _perform(command, options)
+        sys.stdout.flush()
+    except FacesphereError as error:
+        from facesphere.progress import printable
+
+        sys.exit(f"Error: {printable(str(error))}")
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        kept = " Finished work is kept: the same command goes on from there."
+        print(f"\nInterrupted.{kept if 'workers' in options else ''}", file=sys.stderr)
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    sys.exit(0)
+
+
+def _perform(command: str, options: dict[str, Any]) -> None:
+    if "set" in options:
+        options["settings"] = _settings(options)
+    if command == "settings":
+        from facesphere.settings import resolve, to_toml
+
+        study = options["study"]
+        saved = facesphere.Study.open(study).settings.model_dump() if study else None
+        print(to_toml(resolve(options["settings"], saved)))
+        return
+    if command == "inspect":
+        from facesphere.settings import resolve
+
+        options["settings"] = resolve(options["settings"])
+    as_json = options.pop("json", False)
+    result = getattr(facesphere, command)(**options)
+    if as_json:
+        print(json.dumps(result.as_dict(), indent=1))
+    elif command not in ("extract", "forget"):
+        print(result)
+
+
+def _settings(options: dict[str, Any]) -> Any:
+    """The file, then --set, then the options that stand for one setting each."""
+    from facesphere.settings import overlay, parse_assignment, read_toml, resolve
+
+    file = options.pop("settings")
+    changes = read_toml(file) if file else {}
+    typed = {setting: options.pop(name, None) for name, setting in SHORTCUTS.items()}
+    shortcuts = [f"{setting}={value}" for setting, value in typed.items() if value is not None]
+    for assignment in [*options.pop("set"), *shortcuts]:
+        changes = overlay(changes, parse_assignment(assignment))
+    return resolve(changes) if options.pop("defaults", False) else changes

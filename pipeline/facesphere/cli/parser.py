@@ -1,0 +1,168 @@
+"""The commands and their options. Each option's name is a keyword of the verb in Python."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import facesphere
+
+SHORTCUTS = {
+    "seed": "seed",
+    "pattern": "source.pattern",
+    "unit": "scan.unit",
+    "intrinsics": "scan.intrinsics",
+    "method_names": "evaluation.methods",
+    "trained": "evaluation.model",
+}
+"""Options that stand for one setting."""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"Error: {message}\nSee `{self.prog} --help`.\n")
+
+
+def _source(parser: Parser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a folder of scans, or a manifest CSV; local or a URL")
+    add("--out", "-o", metavar="STUDY", required=True, help="a study, or a new folder for one")
+    add("--pattern", help="how subjects are told from file names (docs/your-data.md)")
+    add("--prune", action="store_true", help="drop stored scans that this source does not have")
+    add("--retry-refused", action="store_true", help="read refused scans again")
+    add("--readmit", metavar="SUBJECT", action="append", default=[], help="undo a forget's ban")
+
+
+def _scan(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--unit", help="mm, cm, m, in, or millimetres per unit (default: found for each scan)")
+    add("--intrinsics", metavar="FX,FY,CX,CY", help="of depth images, in place of their JSON")
+
+
+def _study(parser: Parser) -> None:
+    parser.add_argument("study", metavar="STUDY")
+
+
+def _evaluation(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--paper", action="store_true", help="add the slow tables and figures of both papers")
+    add("--methods", dest="method_names", metavar="A,B", help="run only these")
+    add("--model", dest="trained", metavar="FOLDER", help="another study's model; train none")
+    add("--seed", metavar="N", help="of every random choice (default: 0)")
+
+
+def _settings(parser: Parser) -> Callable[..., object]:
+    add = parser.add_argument_group("settings (`facesphere settings` lists them)").add_argument
+    add("--settings", metavar="FILE", help="a TOML file")
+    add("--set", metavar="NAME=VALUE", action="append", default=[], help="one setting; repeatable")
+    return add
+
+
+def _work(parser: Parser) -> None:
+    add = _settings(parser)
+    add("--defaults", action="store_true", help="do not start from the study's saved settings")
+    add = parser.add_argument_group("cluster").add_argument
+    add("--workers", metavar="N", type=int, help="local processes (default: up to one a core)")
+    add("--scheduler", metavar="ADDRESS", help="join this Dask scheduler instead")
+    add("--no-dashboard", dest="dashboard", action="store_false", help="start no dashboard")
+    add("--performance-report", metavar="FILE", help="save Dask's performance report, as HTML")
+    parser.add_argument("--quiet", "-q", action="store_true", help="print no notes or progress")
+
+
+def _demo(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--out", "-o", metavar="STUDY", default="facesphere-demo", help="(default: %(default)s)")
+    add("--people", metavar="N", type=int, default=argparse.SUPPRESS, help="to simulate")
+    add("--takes", metavar="N", type=int, default=argparse.SUPPRESS, help="scans of each")
+
+
+def _json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _inspect(parser: Parser) -> None:
+    parser.add_argument("scan", metavar="SCAN")
+    parser.add_argument("--plot", metavar="FILE", help="draw each stage, as PNG, SVG or PDF")
+
+
+def _verify(parser: Parser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", help="a scan")
+    add("b", metavar="B", help="another scan")
+    add("--study", metavar="STUDY", help="use what this study has learned")
+    add("--model", metavar="FOLDER", help="use a saved model")
+    add("--plot", metavar="FILE", help="draw where the two faces differ")
+
+
+def _identify(parser: Parser) -> None:
+    parser.add_argument("probes", metavar="PROBE", nargs="+", help="scans to look up")
+    parser.add_argument("--top", metavar="N", type=int, default=5, help="candidates (default: 5)")
+
+
+def _far(parser: Parser) -> None:
+    parser.add_argument(
+        "--far", type=rate, default=0.001, help="false accept rate: 0.001 (the default), or 0.1%%"
+    )
+
+
+def rate(text: str) -> float:
+    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 < value < 1:
+        raise argparse.ArgumentTypeError("give a rate between 0 and 1, such as 0.001 or 0.1%")
+    return value
+
+
+def _subject(parser: Parser) -> None:
+    parser.add_argument("subject", metavar="SUBJECT")
+
+
+def _any_study(parser: Parser) -> None:
+    parser.add_argument("study", metavar="STUDY", nargs="?", help="default: the defaults")
+
+
+COMMANDS: dict[str, tuple[str, Sequence[Callable[[Parser], object]]]] = {
+    "demo": ("simulate a small set of scans, and run on it", [_demo, _evaluation, _work]),
+    "run": ("extract, evaluate and report", [_source, _scan, _evaluation, _work]),
+    "extract": ("store features; again, only what is new or changed", [_source, _scan, _work]),
+    "evaluate": ("figures and report from stored features", [_study, _evaluation, _work]),
+    "inspect": ("one scan, stage by stage", [_inspect, _json, _scan, _settings]),
+    "verify": ("are two scans of the same person?", [_verify, _far, _json]),
+    "identify": ("who, among a study's people, if anyone?", [_study, _identify, _far, _json]),
+    "forget": ("erase a person from a study", [_study, _subject]),
+    "settings": ("print every setting, as TOML", [_any_study, _settings]),
+}
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The command and its options."""
+    parser = Parser(
+        prog="facesphere",
+        description="3D face recognition from a folder of scans to a report.",
+        epilog="Start with `facesphere demo`. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=facesphere.__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    for name, (summary, groups) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for add_group in groups:
+            add_group(command)
+    name, *rest = arguments or ["--help"]
+    if name.startswith("-"):
+        parser.parse_args([name])
+    if name not in COMMANDS:
+        parser.error(f"there is no command {name!r}.{_hint(name, list(COMMANDS))}")
+    command = commands.choices[name]
+    known = list(command._option_string_actions)
+    # Checked first, or a misspelt --out would be reported as a missing one.
+    for word in rest[: rest.index("--") if "--" in rest else None]:
+        option = word.partition("=")[0]
+        if option.startswith("--") and option not in known:
+            command.error(f"there is no option {option}.{_hint(option, known)}")
+    return name, vars(command.parse_args(rest))
+
+
+def _hint(word: str, choices: list[str]) -> str:
+    close = difflib.get_close_matches(word, choices, 1)
+    return f" Did you mean {close[0]}?" if close else ""

@@ -1,0 +1,1 @@
+"""From a source to features.zarr, computing only what the study does not hold yet."""

@@ -1,0 +1,87 @@
+"""What a run tells the person who started it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from rich.console import Console
+
+from facesphere.errors import FacesphereError
+
+PLAIN_SECONDS = 10.0
+"""How often progress is written where there is no terminal to redraw."""
+
+
+class Monitor:
+    """Prints notes and progress, keeps them for other threads to read, and can stop the run."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._console = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
+        self._quiet = quiet
+        self._bar: Any = None
+        self._written = 0.0
+        self.notes: list[str] = []
+        self.stage = "Starting"
+        self.done = 0
+        self.total = 0
+        self.dashboard = ""
+        self.cancelled = threading.Event()
+
+    def say(self, text: str) -> None:
+        self.notes.append(text)
+        if not self._quiet:
+            self._console.print(printable(text), soft_wrap=True)
+
+    def check(self) -> None:
+        if self.cancelled.is_set():
+            raise FacesphereError("Cancelled. Finished work is kept for the next run.")
+
+    @contextmanager
+    def during(self, stage: str, scans: int = 0) -> Iterator[None]:
+        """A stage of the run, with a bar if its length in scans is known."""
+        self.check()
+        self.stage, self.done, self.total = stage, 0, scans
+        self._written = time.monotonic()
+        with ExitStack() as stack:
+            if self._console.is_terminal and not self._console.is_dumb_terminal and not self._quiet:
+                self._bar = stack.enter_context(self._new_bar())
+                stack.callback(setattr, self, "_bar", None)
+            elif not self._quiet:
+                self._console.print(f"{stage} {scans:,} scans..." if scans else f"{stage}...")
+            yield
+
+    def advance(self, scans: int) -> None:
+        self.done += scans
+        if self._bar:
+            self._bar.advance(self._bar.task_ids[0], scans)
+        elif not self._quiet and time.monotonic() > self._written + PLAIN_SECONDS:
+            self._written = time.monotonic()
+            self._console.print(f"  {self.done:,} of {self.total:,} scans")
+
+    def _new_bar(self) -> Any:
+        from rich import progress
+
+        columns: list[Any] = [progress.SpinnerColumn(), self.stage]
+        if self.total:
+            count = "{task.completed:,} of {task.total:,} scans"
+            columns += [progress.BarColumn(), count, progress.TimeRemainingColumn()]
+        else:
+            columns += [progress.TimeElapsedColumn()]
+        bar = progress.Progress(
+            *columns, console=self._console, transient=True, refresh_per_second=4
+        )
+        bar.add_task(self.stage, total=self.total or None)
+        return bar
+
+
+def printable(text: str) -> str:
+    """Text in which a file's name cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
