@@ -1,0 +1,1 @@
+"""Recognition figures from scores. Higher scores are more alike, and NaN is no score."""

@@ -1,0 +1,140 @@
+"""A method's figures, as plain data, from the tally of all its tiles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from facesphere_tasks.metrics.bootstrap import intervals
+from facesphere_tasks.metrics.identification import Searches
+from facesphere_tasks.metrics.impostors import Impostors, impostors_of
+from facesphere_tasks.metrics.protocols import Gallery
+from facesphere_tasks.metrics.tally import ALL, Pairs, Plan, Tally
+from facesphere_tasks.metrics.verification import (
+    ENOUGH_ERRORS,
+    HEADLINE_FAR,
+    Roc,
+    allowed_errors,
+    far_ladder,
+)
+
+FIRST = "first_vs_rest"
+FEWEST_PEOPLE = 3
+"""A label's value that fewer people share could be a name, and is not reported."""
+Figures = dict[str, Any]
+
+
+def summarise(
+    tally: Tally, plan: Plan, labels: Mapping[str, np.ndarray], resamples: int, seed: int
+) -> Figures:
+    """Every figure of one method. Those that the pairs cannot give are None or empty."""
+    protocols = {name: _protocol_figures(name, tally, plan) for name in plan.protocols}
+    figures = protocols[ALL] | {key: protocols[FIRST][key] for key in ("rank1", "cmc", "open_set")}
+    figures |= {"threshold": None, "thresholds": [], "intervals": {}, "distributions": None}
+    figures |= {"by": {}, "protocols": protocols}
+    if not tally.impostors[ALL]:
+        return figures
+    impostors = impostors_of(tally)
+    threshold = impostors.threshold(HEADLINE_FAR)
+    figures["threshold"], figures["thresholds"] = threshold, impostors.ladder()
+    figures["distributions"] = _distributions(plan.genuine.scores, impostors)
+    if len(plan.genuine.i):
+        searches = _searches(FIRST, tally, plan)
+        figures["intervals"] = intervals(
+            plan.people, plan.genuine, impostors, searches, resamples, seed
+        )
+        figures["by"] = _by_label(labels, plan, tally, searches, threshold)
+    return figures
+
+
+def worst_errors(tally: Tally, plan: Plan, count: int) -> dict[str, Pairs]:
+    """The highest impostor pairs, and the lowest genuine pairs that have a score."""
+    if not tally.impostors[ALL]:
+        return {}
+    scored = plan.genuine.pick(~np.isnan(plan.genuine.scores))
+    return {
+        "impostor": impostors_of(tally).pairs.pick(slice(count)),
+        "genuine": scored.pick(np.argsort(scored.scores, kind="stable")[:count]),
+    }
+
+
+def _protocol_figures(name: str, tally: Tally, plan: Plan) -> Figures:
+    curve = Roc(plan.marks[name], tally.reached[name], tally.impostors[name])
+    figures: Figures = {
+        "vr_at_far_0.001": None,
+        "eer": None,
+        "genuine_pairs": len(curve.genuine),
+        "impostor_pairs": curve.impostors,
+        "far_supported": bool(allowed_errors(HEADLINE_FAR, curve.impostors) >= ENOUGH_ERRORS),
+        "roc": None,
+    }
+    if len(curve.genuine) and curve.impostors:
+        rates = far_ladder(curve.impostors, 12)[::-1]
+        figures["vr_at_far_0.001"] = float(curve.verification_rate(HEADLINE_FAR))
+        figures["eer"] = curve.equal_error_rate()
+        figures["roc"] = {"far": rates.tolist(), "vr": curve.verification_rate(rates).tolist()}
+    if name in plan.mated:
+        searches = _searches(name, tally, plan)
+        figures |= {"gallery": searches.gallery, "probes": len(searches.probes)}
+        figures |= {"rank1": None, "cmc": None, "open_set": None}
+        if len(searches.probes) and searches.gallery > 1:
+            figures["rank1"] = float(searches.hits().mean())
+            figures["cmc"], figures["open_set"] = searches.cmc(), searches.open_set()
+    return figures
+
+
+def _searches(name: str, tally: Tally, plan: Plan) -> Searches:
+    gallery = plan.protocols[name]
+    assert isinstance(gallery, Gallery)
+    probes = np.flatnonzero(gallery.probes)
+    mated, ahead, rival = (
+        values[name][probes] for values in (plan.mated, tally.ahead, tally.rival)
+    )
+    return Searches(probes, mated, ahead, rival, int(gallery.enrolled.sum()))
+
+
+def _distributions(genuine: np.ndarray, impostors: Impostors) -> Figures:
+    """Shares of pairs in 80 bins. The lowest thousandth of each kind joins the first bin."""
+    kinds = {
+        "genuine": (genuine, np.ones(len(genuine))),
+        "impostor": (impostors.pairs.scores, impostors.weights),
+    }
+    finite = {kind: (s[np.isfinite(s)], w[np.isfinite(s)]) for kind, (s, w) in kinds.items()}
+    spans = [np.quantile(s, [0.001, 1]) for s, _ in finite.values() if len(s)] or [np.zeros(2)]
+    edges = np.histogram_bin_edges(np.concatenate(spans).astype(float), 80)
+    shares = {
+        kind: (
+            np.histogram(np.maximum(s, edges[0]), edges, weights=w)[0] / max(w.sum(), 1)
+        ).tolist()
+        for kind, (s, w) in finite.items()
+    }
+    return {"edges": edges.tolist(), **shares}
+
+
+def _by_label(
+    labels: Mapping[str, np.ndarray], plan: Plan, tally: Tally, searches: Searches, threshold: float
+) -> Figures:
+    """Each group's probes against the first scans, and its impostor pairs, at one threshold."""
+    accepted = tally.highest.pick(tally.highest.scores > threshold)
+    false_accepts = np.bincount(np.append(accepted.i, accepted.j), minlength=len(plan.people))
+    result: Figures = {}
+    for column, values in labels.items():
+        for value in np.unique(values[values != ""]).tolist():
+            group = values == value
+            people = len(np.unique(plan.people[group]))
+            if people < FEWEST_PEOPLE:
+                continue
+            probes = group[searches.probes]
+            result.setdefault(column, {})[value] = {
+                "scans": int(group.sum()),
+                "people": people,
+                "probes": int(probes.sum()),
+                "rank1": _ratio(searches.hits()[probes].sum(), probes.sum()),
+                "vr": _ratio((searches.mated[probes] > threshold).sum(), probes.sum()),
+                "far": _ratio(false_accepts[group].sum(), tally.met[group].sum()),
+            }
+    return result
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,1 @@
+"""Which features tell people apart. The scikit-learn estimators are in `estimators`."""
