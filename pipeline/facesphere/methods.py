@@ -1,4 +1,4 @@
-"""Every way to compare faces, each declared once."""
+"""What a way to compare faces declares. The built-in ones are in `evaluation.registry`."""
 
 from __future__ import annotations
 
@@ -46,3 +46,7 @@ class Method:
     embed: Callable[[Features, Model], np.ndarray] = concatenate
     train: Callable[[TrainingSet, Settings], Delayed] | None = None
     """Builds the graph of a `Model`. Without it, `embed` gets an empty one."""
+    depends_on: tuple[str, ...] | None = None
+    """The sections of `Settings` that `train` reads, beside the seed. None stands for all."""
+    version: int = 1
+    """Raised when `embed` can no longer use a model that was saved earlier."""

@@ -1,0 +1,141 @@
+"""All pairs of a cohort, tile by tile, down to one tally.
+
+`compare` only ever sees the same blocks of scans, whatever the size of a tile or the number of
+workers, so that rounding is the same too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facesphere.errors import FacesphereError
+from facesphere.graphs.tasks import reduce, task
+from facesphere_tasks.metrics import tally
+from facesphere_tasks.metrics.tally import Pairs, Plan, Tally
+from facesphere_tasks.selection.blocks import whole_people
+
+if TYPE_CHECKING:
+    import zarr
+    from dask.delayed import Delayed
+
+    from facesphere.evaluation.templates import Templates
+
+BLOCK = 256
+GENUINE_RUN = 32
+"""Genuine pairs are scored within runs of whole people of about this many scans."""
+GENUINE_TASK = 2048
+
+
+def tile_size(scans: int) -> int:
+    """Enough tiles to share out, none above four million scores."""
+    return BLOCK * int(np.clip(np.ceil(scans / (5 * BLOCK)), 2, 8))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """One method on a cohort's scans, which are numbered from 0."""
+
+    name: str
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    templates: Templates
+    rows: np.ndarray
+    """Each scan's row in the study; −1 if it was refused."""
+
+    def tile(self, down: slice, across: slice) -> np.ndarray:
+        """Scores between two ranges that are equal or apart; NaN for refused scans."""
+        left = self._blocks(down)
+        right = left if down == across else self._blocks(across)
+        scores = np.full((len(self.rows[down]), len(self.rows[across])), np.nan, np.float32)
+        for place, (i, a) in enumerate(left):
+            for j, b in right[place:] if right is left else right:
+                block = self._compare(a, b)
+                if a is b:
+                    block = np.where(i[:, None] <= i, block, block.T)
+                scores[_cells(i, j)] = block
+                if right is left:
+                    scores[_cells(j, i)] = block.T
+        return scores
+
+    def _blocks(self, span: slice) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The places and templates of the accepted scans of each block."""
+        rows = self.rows[span]
+        accepted = np.flatnonzero(rows >= 0)
+        groups = np.split(accepted, np.searchsorted(accepted, range(BLOCK, len(rows), BLOCK)))
+        return [(group, self.templates.read(rows[group])) for group in groups if len(group)]
+
+    def _compare(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        block = np.asarray(self.compare(a, b))
+        if block.shape != (len(a), len(b)):
+            raise FacesphereError(
+                f"Method {self.name}: compare gave shape {block.shape} for {len(a)} and {len(b)} "
+                "templates. It must give a score for every pair."
+            )
+        return block
+
+
+def _cells(i: np.ndarray, j: np.ndarray) -> tuple[slice | np.ndarray, slice | np.ndarray]:
+    if i[-1] - i[0] == len(i) - 1 and j[-1] - j[0] == len(j) - 1:
+        return slice(i[0], i[-1] + 1), slice(j[0], j[-1] + 1)
+    return i[:, None], j
+
+
+def tally_graph(
+    name: str,
+    scorer: Delayed,
+    people: np.ndarray,
+    protocols: Delayed,
+    tile: int | None = None,
+    matrix: Delayed | None = None,
+) -> tuple[Delayed, Delayed]:
+    """The lazy `Plan` and `Tally` of a `Scorer`. A `matrix` chunked by tile gets the scores."""
+    genuine = [
+        task(f"genuine_{name}", _genuine_pairs, scorer, people[span], span.start)
+        for span in whole_people(people, GENUINE_TASK)
+    ]
+    plan = task(f"plan_{name}", _plan, people, protocols, genuine)
+    tile = tile or tile_size(len(people))
+    starts = range(0, len(people), tile)
+    tiles = [
+        task(f"compare_{name}", _tally_tile, scorer, plan, row, column, tile, matrix)
+        for row in starts
+        for column in starts
+        if row <= column
+    ]
+    return plan, reduce(f"merge_{name}", tally.merge, tiles, plan)
+
+
+def _genuine_pairs(scorer: Scorer, people: np.ndarray, first: int) -> Pairs:
+    parts = []
+    for run in whole_people(people, GENUINE_RUN):
+        span = slice(first + run.start, first + run.stop)
+        same = np.triu(people[run, None] == people[run], 1)
+        parts.append(tally.pairs_at(scorer.tile(span, span), same, span.start, span.start))
+    return tally.join(parts)
+
+
+def _plan(people: np.ndarray, protocols: dict, genuine: list[Pairs]) -> Plan:
+    return tally.make_plan(people, protocols, tally.join(genuine))
+
+
+def _tally_tile(
+    scorer: Scorer, plan: Plan, row: int, column: int, size: int, matrix: zarr.Array | None
+) -> Tally:
+    down, across = slice(row, row + size), slice(column, column + size)
+    scores = scorer.tile(down, across)
+    if matrix is not None:
+        # What is stored is what was counted, to the last bit.
+        i, j, genuine = plan.genuine.pick(
+            slice(*np.searchsorted(plan.genuine.i, [row, row + size]))
+        )
+        here = (column <= j) & (j < column + size)
+        scores[i[here] - row, j[here] - column] = genuine[here]
+        if row == column:
+            scores[j[here] - row, i[here] - column] = genuine[here]
+        else:
+            matrix[across, down] = scores.T
+        matrix[down, across] = scores
+    return tally.tally_tile(scores, row, column, plan)

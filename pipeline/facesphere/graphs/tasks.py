@@ -1,0 +1,57 @@
+"""Small helpers for building graphs whose tasks the dashboard names by stage."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import dask
+from dask.delayed import Delayed
+from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+FAN_IN = 6
+
+
+def task(stage: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """A call. Lazy arguments may be nested in lists and dictionaries."""
+    return dask.delayed(function, name=stage)(*arguments, dask_key_name=_key(stage))
+
+
+def constant(stage: str, value: Any) -> Delayed:
+    """A value that the graph holds once, however many tasks use it, and does not look into."""
+    return task(stage, _Constant(value))
+
+
+class _Constant:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+def reduce(
+    stage: str, combine: Callable[..., Any], parts: Sequence[Delayed], *more: Any
+) -> Delayed:
+    """`combine(some_parts, *more)` in a tree whose shape depends on the number of parts alone."""
+    while len(parts) > 1:
+        groups = [list(parts[start : start + FAN_IN]) for start in range(0, len(parts), FAN_IN)]
+        parts = [task(stage, combine, group, *more) for group in groups]
+    return parts[0]
+
+
+def compute(graph: Any, client: Client | None) -> Any:
+    """A nest of lazy values, computed on a cluster or else on threads of this process.
+
+    BLAS rounds differently on several threads. Worker processes have one, and so must this one.
+    """
+    with threadpool_limits(1):
+        return dask.compute(graph, scheduler=client or "threads", optimize_graph=False)[0]
+
+
+def _key(stage: str) -> str:
+    return f"{stage}-{uuid.uuid4().hex}"
