@@ -56,6 +56,12 @@ def thin(points: np.ndarray, size_mm: float) -> np.ndarray:
     return np.ascontiguousarray(voxels[voxels[:, 3] > usual / 6, :3])
 
 
+def within(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
+    """The points (N, 3) float32 inside a ball."""
+    offsets = points - centre.astype(np.float32)
+    return points.compress(np.einsum("ij,ij->i", offsets, offsets) < radius**2, axis=0)
+
+
 @kernel
 def crop(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """`(points - origin) @ matrix` as float32, keeping what lies in a box around the face."""

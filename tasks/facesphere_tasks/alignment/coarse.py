@@ -1,10 +1,10 @@
 """Rough poses: the rigid reference, tried at every roll about each possible nose."""
 
-import math
 from functools import cache
 
 import numpy as np
 
+from facesphere_tasks.alignment.cloud import within
 from facesphere_tasks.alignment.reference import BOTTOM, LEFT, STEP_MM, reference
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.rotations import rotation_matrix
@@ -42,11 +42,8 @@ def rough_poses(
     origins = np.repeat(tips[:, None].astype(np.float64), ROLLS, 1)
     shares = np.empty((len(tips), ROLLS))
     for k, tip in enumerate(tips):
-        offsets = voxels - tip
-        near = np.flatnonzero(np.einsum("ij,ij->i", offsets, offsets) < PATCH_MM**2)
-        patch = voxels[
-            near[np.linspace(0, len(near) - 1, min(len(near), PATCH_POINTS)).astype(int)]
-        ]
+        near = within(voxels, tip, PATCH_MM)
+        patch = near[np.linspace(0, len(near) - 1, min(len(near), PATCH_POINTS)).astype(int)]
         _register(patch, _planes(), rotations[k], origins[k], shares[k])
     best = np.arange(len(tips)), shares.argmax(1)
     return shares[best], rotations[best], origins[best]
@@ -108,7 +105,6 @@ def _register(
                     turned[j] = r[i, 0] * turn[0, j] + r[i, 1] * turn[1, j] + r[i, 2] * turn[2, j]
                 for j in range(3):
                     r[i, j] = turned[j]
-        shares[start] = shares[start] if math.isfinite(shares[start]) else 0
 
 
 @vector_kernel

@@ -7,7 +7,7 @@ import numpy as np
 from facesphere_tasks.alignment.cloud import crop, spread_sample, thin
 from facesphere_tasks.alignment.fit import Fit, refine
 from facesphere_tasks.alignment.reference import AXIS_X, AXIS_Y, IDENTITY_MODES
-from facesphere_tasks.alignment.search import UNITS_MM, find_face
+from facesphere_tasks.alignment.search import find_face
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.filters import linear_matrix
 from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, RangeImage, X, Y
@@ -18,8 +18,6 @@ QUALITY = ("face_likeness", "coverage", "occluded", "residual_mm", "spacing_mm",
 FEWEST_POINTS = 300
 MOST_POINTS = 1_000_000
 """A denser scan is sampled down: it would still put several points in each pixel."""
-SIZE_RANGE = 1.35
-"""No face is this many times larger or smaller than the average."""
 
 
 class Face(NamedTuple):
@@ -50,23 +48,19 @@ def align_face(
     if len(points) < FEWEST_POINTS:
         raise Refusal(f"only {len(points)} points; a face needs at least {FEWEST_POINTS}")
     points = np.ascontiguousarray(spread_sample(points, MOST_POINTS))
+    nose = None if nose is None else np.asarray(nose, float)
     found = find_face(points, unit_mm, nose)
-    if found is None:
-        raise Refusal("no face found: nothing in the scan is shaped like a nose")
-    found.likeness.require_face()
 
     near = crop(points, found.fit.rotation * found.fit.scale, found.fit.origin)
     local = found.fit._replace(rotation=np.eye(3), origin=np.zeros(3), scale=1.0)
     local = refine(thin(spread_sample(near, 20_000), 4.0), local, (2.5, 2, 1.5, 1.5))
     fit = found.fit.then(local)
 
-    if unit_mm is None:
-        unit_mm = next((u for u in UNITS_MM if 1 / SIZE_RANGE < fit.scale / u < SIZE_RANGE), 0)
-    unit_mm = unit_mm or fit.scale
+    unit_mm = fit.scale if found.unit_mm == found.fit.scale else found.unit_mm
     size = unit_mm / fit.scale
     tip = _nose_tip(fit)
     rotation = fit.rotation if rotation is None else np.asarray(rotation, float)
-    nose = fit.origin + fit.rotation @ tip / fit.scale if nose is None else np.asarray(nose, float)
+    nose = fit.origin + fit.rotation @ tip / fit.scale if nose is None else nose
 
     rows, columns = (
         linear_matrix(Y[:, 0] / size + tip[1], AXIS_Y),

@@ -15,7 +15,7 @@ from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.rotations import rotation_matrix
 
 POSE_TERMS = 7  # rotation, shift and scale
-EVIDENCE = 300.0
+EVIDENCE = 150.0
 """How many independent measurements, good to a millimetre, a whole face is worth."""
 
 

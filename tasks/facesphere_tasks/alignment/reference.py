@@ -12,7 +12,7 @@ STEP_MM = 2.5
 AXIS_X = np.arange(-80, 80.1, STEP_MM)
 AXIS_Y = np.arange(-80, 90.1, STEP_MM)
 LEFT, BOTTOM = float(AXIS_X[0]), float(AXIS_Y[0])
-IDENTITY_MODES, EXPRESSION_MODES = 36, 14
+IDENTITY_MODES, EXPRESSION_MODES = 32, 16
 
 
 class Reference(NamedTuple):
@@ -20,7 +20,7 @@ class Reference(NamedTuple):
 
     depth: np.ndarray
     trust: np.ndarray
-    """From 0 to 1: how much a place says about pose. Little at the lips, none off the face."""
+    """From 0 to 1: how much a place says about pose. Little at the mouth and where hair falls."""
     modes: np.ndarray
     """(rows, columns, modes): the change in depth for one standard deviation of each mode."""
 
@@ -29,11 +29,10 @@ class Reference(NamedTuple):
 def reference() -> Reference:
     x, y = AXIS_X, AXIS_Y[:, None]
     depth = mean_depth(x, y)
-    trust = np.clip((outline(x, y) - 0.35) / 0.3, 0, 1) * np.clip((88 - y) / 25, 0, 1)
-    trust *= (1 - 0.85 * swelling(x, y, 0, -55, 55, 32)) * (1 - 0.9 * swelling(x, y, 0, -12, 20, 5))
-
+    trust = np.clip((outline(x, y) - 0.35) / 0.3, 0, 1) * np.clip((75 - x**2 / 100 - y) / 25, 0, 1)
+    trust *= 1 - 0.95 * swelling(x, y, 0, -55, 60, 36)
     slope_y, slope_x = np.clip(np.gradient(depth, STEP_MM), -3, 3)
-    weight = np.sqrt(trust / (1 + slope_x**2 + slope_y**2)).astype(np.float32).ravel()
+    weight = (trust / (1 + slope_x**2 + slope_y**2)).astype(np.float32).ravel()
 
     def in_depth(warps: np.ndarray) -> np.ndarray:
         changes = warps[:, 2] - slope_x * warps[:, 0] - slope_y * warps[:, 1]
@@ -41,19 +40,19 @@ def reference() -> Reference:
 
     rng = np.random.default_rng(0)
     people = in_depth(variation.identity(rng, 200, AXIS_X, AXIS_Y))
-    poses = in_depth(small_motions(x, y, depth))
-    people -= (
-        (people * weight) @ np.linalg.pinv(poses * weight) @ poses
-    )  # pose and size are fitted apart
     moods = in_depth(variation.expression(rng, [*variation.EXPRESSIONS] * 10, AXIS_X, AXIS_Y))
-    modes = np.hstack(
-        [_modes(people, weight, IDENTITY_MODES), _modes(moods, weight, EXPRESSION_MODES)]
-    )
-    maps = depth, trust, modes.reshape(*depth.shape, -1)
+    # Identity must not mimic pose. Pose is defined on the bony middle of the face, size on all.
+    motions = in_depth(_small_motions(x, y, depth))
+    gauges = motions.astype(np.float64) * weight
+    gauges[:6] *= swelling(x, y, 0, 20, 35, 28).ravel()
+    people -= (people @ np.linalg.solve(gauges @ motions.T, gauges).T).astype(np.float32) @ motions
+
+    modes = _modes(people, weight, IDENTITY_MODES), 1.6 * _modes(moods, weight, EXPRESSION_MODES)
+    maps = depth, trust, np.hstack(modes).reshape(*depth.shape, -1)
     return Reference(*(np.ascontiguousarray(values, np.float32) for values in maps))
 
 
-def small_motions(x: np.ndarray, y: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def _small_motions(x: np.ndarray, y: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """(7, 3, rows, columns): how a surface moves per unit of rotation, shift and scale."""
     place = np.stack(np.broadcast_arrays(x, y, depth))
     axes = np.eye(3)[:, :, None, None] + 0 * place
@@ -62,5 +61,5 @@ def small_motions(x: np.ndarray, y: np.ndarray, depth: np.ndarray) -> np.ndarray
 
 def _modes(changes: np.ndarray, weight: np.ndarray, count: int) -> np.ndarray:
     """(pixels, count): the leading principal components of samples (N, pixels)."""
-    weighted = changes * weight
-    return changes.T @ np.linalg.eigh(weighted @ weighted.T)[1][:, -count:] / np.sqrt(len(changes))
+    mixtures = np.linalg.eigh((changes * weight) @ changes.T)[1][:, -count:]
+    return changes.T @ mixtures / np.sqrt(len(changes))

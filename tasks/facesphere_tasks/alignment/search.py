@@ -1,80 +1,120 @@
 """Finding a face of unknown position, orientation and unit, cheapest guesses first."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.alignment.cloud import spread_sample, thin
+from facesphere_tasks.alignment.cloud import spread_sample, thin, within
 from facesphere_tasks.alignment.coarse import rough_poses
 from facesphere_tasks.alignment.fit import Fit, refine
 from facesphere_tasks.alignment.likeness import Likeness, likeness
 from facesphere_tasks.alignment.noses import nose_candidates
+from facesphere_tasks.errors import Refusal
 
 UNITS_MM = (1.0, 10.0, 25.4, 1000.0)
 VOXEL_MM = 6.0
 RADIUS_MM = (25.0, 100.0, 3000.0)
 """The least, usual and greatest radius of a scan: part of a face, a bust, a room."""
 QUICK_POINTS, ALL_POINTS = 16_000, 300_000
+SIZE_RANGE = 1.3
+"""No face is this many times larger or smaller than the average."""
+CERTAIN, LIKELY, ACCEPTED = 0.78, 0.7, 0.63
+"""Scores at which the search stops at once, stops after the present attempt, and succeeds."""
+LEAST_COVERAGE = 0.58
+"""A profile shows less than this, and its pose cannot be trusted."""
+ODD_SCALE_DOUBT = 0.1
+"""With any scale to choose from, chance finds better likenesses: they must score this more."""
 
 
 class Finding(NamedTuple):
     fit: Fit
     """From the file's frame and unit to the reference."""
     likeness: Likeness
+    unit_mm: float
+    score: float
 
 
-def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None) -> Finding | None:
-    """The most face-like place in a cloud (N, 3), which may be no face at all."""
-    best = None
-    for finding in _findings(points, unit_mm, nose):
-        if best is None or finding.likeness.score > best.likeness.score:
-            best = finding
-        if best.likeness.beyond_doubt:
-            break
-    return best
-
-
-def _findings(
-    points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None
-) -> Iterator[Finding]:
-    few = spread_sample(points, 500)
-    centre = np.median(few, axis=0)
+def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None) -> Finding:
+    """The face in a cloud (N, 3), near `nose` if that is given. Raises `Refusal`."""
+    few = spread_sample(points, 500).astype(np.float64)
+    centre = np.median(few, axis=0) if nose is None else nose
     radius = float(np.median(np.linalg.norm(few - centre, axis=1)))
-    if radius == 0:
-        return
-    least, usual, greatest = (size / radius for size in RADIUS_MM)
-    units = [unit for unit in UNITS_MM if least < unit < greatest]
-    units = [unit_mm] if unit_mm else sorted(units, key=lambda unit: abs(np.log(unit / usual)))
-    ladder = [] if unit_mm else [usual * 1.25**k for k in (-2, -1, -3, 0, 1, -4, 2, 3, 4, 5, 6, 7)]
-    attempts = [(unit, QUICK_POINTS, (3, 12)) for unit in units]
-    attempts += [(unit, ALL_POINTS, (32, 128)) for unit in units[:1]]
-    attempts += [(unit, 2 * QUICK_POINTS, (24,)) for unit in ladder]
-    attempts += [(unit, ALL_POINTS, (128,)) for unit in units[1:]]
-    for unit, count, rounds in attempts:
+    best = None
+    for unit, count, rounds in _attempts(radius, unit_mm):
         offsets = (spread_sample(points, count) - centre) * unit
         voxels = thin(np.clip(offsets, -1e6, 1e6).astype(np.float32), VOXEL_MM)
-        if nose is not None:
-            voxels = voxels[np.linalg.norm(voxels - (nose - centre) * unit, axis=1) < 130]
-        tips, leans = nose_candidates(voxels, rounds[-1])
-        if nose is not None:
-            near = np.linalg.norm(tips - (nose - centre) * unit, axis=1) < 20
-            tips, leans = tips[near], leans[near]
-        for start, stop in zip((0, *rounds), rounds, strict=False):
-            for fit, judged in _fits(voxels, tips[start:stop], leans[start:stop]):
-                in_file = fit._replace(origin=fit.origin / unit + centre, scale=fit.scale * unit)
-                yield Finding(in_file, judged)
+        for local, judged in _fits(voxels, rounds, at_origin=nose is not None):
+            fit = local._replace(origin=local.origin / unit + centre, scale=local.scale * unit)
+            finding = _with_unit(fit, judged, unit_mm)
+            if finding.score > CERTAIN:
+                return finding
+            if best is None or finding.score > best.score:
+                best = finding
+        if best and best.score > LIKELY:
+            break
+    if best and best.score > ACCEPTED and best.likeness.coverage > LEAST_COVERAGE:
+        return best
+    raise Refusal(_why_not(best, radius, unit_mm))
 
 
-def _fits(voxels: np.ndarray, tips: np.ndarray, leans: np.ndarray) -> Iterator[Finding]:
-    """The bent reference, fitted from the few best rough poses."""
-    if not len(tips):
-        return
-    shares, rotations, origins = rough_poses(voxels, tips, leans)
-    for k in np.argsort(-shares)[: 2 + len(tips) // 12]:
-        if shares[k] < 0.3:
+def _attempts(radius: float, unit_mm: float | None) -> list[tuple[float, int, tuple[int, ...]]]:
+    """In order: a unit, how many points to look at, and after how many noses to take stock."""
+    if not 1e-30 < radius < 1e30:
+        return []
+    least, usual, greatest = (size / radius for size in RADIUS_MM)
+    units = [unit for unit in UNITS_MM if least < unit < greatest and unit_mm is None]
+    units = [unit_mm] if unit_mm else sorted(units, key=lambda unit: abs(np.log(unit / usual)))
+    ladder = [] if unit_mm else [usual * 1.25**k for k in (-2, -1, -3, 0, 1, -4, 2, 3, 4, 5, 6, 7)]
+    return [
+        *((unit, QUICK_POINTS, (3, 12)) for unit in units),
+        *((unit, ALL_POINTS, (32, 128)) for unit in units[:1]),
+        *((unit, 2 * QUICK_POINTS, (24,)) for unit in ladder),
+        *((unit, ALL_POINTS, (96,)) for unit in units[1:]),
+    ]
+
+
+def _fits(
+    voxels: np.ndarray, rounds: tuple[int, ...], at_origin: bool
+) -> Iterator[tuple[Fit, Likeness]]:
+    """The bent reference, fitted from the few best rough poses of each round of noses."""
+    if at_origin:
+        voxels = within(voxels, np.zeros(3), 130)
+    tips, leans = nose_candidates(voxels, rounds[-1])
+    if at_origin:
+        close = np.linalg.norm(tips, axis=1) < 20
+        tips, leans = tips[close], leans[close]
+    for start, stop in pairwise((0, *rounds)):
+        if start >= len(tips):
             return
-        offsets = voxels - origins[k].astype(np.float32)
-        near = voxels[np.einsum("ij,ij->i", offsets, offsets) < 115**2]
-        fit = refine(near, Fit.rigid(rotations[k], origins[k]), (6, 5, 4, 3, 3, 2.5))
-        yield Finding(fit, likeness(near, fit))
+        shares, rotations, origins = rough_poses(voxels, tips[start:stop], leans[start:stop])
+        for k in np.argsort(-shares)[: 2 + len(shares) // 12]:
+            if shares[k] > 0.3:
+                near = within(voxels, origins[k], 115)
+                fit = refine(near, Fit.rigid(rotations[k], origins[k]), (6, 5, 4, 3, 3, 2.5))
+                yield fit, likeness(near, fit)
+
+
+def _with_unit(fit: Fit, judged: Likeness, unit_mm: float | None) -> Finding:
+    """Name the unit in which the fitted face has a human size, if there is one."""
+    for unit in UNITS_MM if unit_mm is None else [unit_mm]:
+        if unit / SIZE_RANGE < fit.scale < unit * SIZE_RANGE:
+            return Finding(fit, judged, unit, judged.score)
+    return Finding(fit, judged, unit_mm or fit.scale, judged.score - ODD_SCALE_DOUBT)
+
+
+def _why_not(best: Finding | None, radius: float, unit_mm: float | None) -> str:
+    if unit_mm and not RADIUS_MM[0] < radius * unit_mm < RADIUS_MM[2]:
+        return f"no face found: in the unit given, the scan is {2 * radius * unit_mm:.3g} mm across"
+    if best is None:
+        return "no face found: nothing in the scan is shaped like a nose"
+    if best.score > 0.55 and best.likeness.coverage <= LEAST_COVERAGE:
+        return (
+            f"too little of a face: at most {best.likeness.coverage:.0%} of it is seen; "
+            "the head may be turned too far, covered or cut off"
+        )
+    return (
+        f"no face found: the most face-like place scores {max(best.score, 0):.2f}, and a face "
+        f"scores over {ACCEPTED}; the nose and at least one eye must be in view"
+    )

@@ -15,6 +15,7 @@ from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SI
 
 ABOVE_MM, BELOW_MM = 4.5, 9.0
 """How far from the guide skin may lie. The nose, the lips and the outline get more room."""
+HIDDEN_MM = 25.0
 _ROOM = (
     1
     + 0.8 * np.exp(-((X / 24) ** 2) - ((Y + 8) / 16) ** 2)
@@ -31,7 +32,7 @@ def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict
     slope_y, slope_x = np.gradient(guide, PIXEL_MM)
     steepness = np.sqrt(1 + slope_x**2 + slope_y**2)
     samples, nearest = _heights(points, guide)
-    height, weight, spread = _average(samples, _median(nearest), steepness)
+    height, weight, spread = _average(samples, _front(nearest), steepness)
 
     hit = weight > 0.02
     around = blur(hit, 4.0) > 0.05
@@ -57,9 +58,9 @@ def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict
 
 @vector_kernel
 def _heights(points: np.ndarray, guide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's (row, column, height), and each pixel's height nearest to the guide, or inf."""
+    """Each point's (row, column, height), and each pixel's height nearest to the guide, or -inf."""
     samples = np.empty((len(points), 3), np.float32)
-    nearest = np.full((SIZE, SIZE), np.inf, np.float32)
+    nearest = np.full((SIZE, SIZE), -np.inf, np.float32)
     count = 0
     for point in range(len(points)):
         row = np.float32(NOSE_ROW) - points[point, 1] / np.float32(PIXEL_MM)
@@ -71,6 +72,8 @@ def _heights(points: np.ndarray, guide: np.ndarray) -> tuple[np.ndarray, np.ndar
         top = guide[i, j] + u * (guide[i, j + 1] - guide[i, j])
         bottom = guide[i + 1, j] + u * (guide[i + 1, j + 1] - guide[i + 1, j])
         height = points[point, 2] - top - v * (bottom - top)
+        if height < -HIDDEN_MM:
+            continue
         samples[count, 0], samples[count, 1], samples[count, 2] = row, column, height
         count += 1
         i, j = np.uint32(row + np.float32(0.5)), np.uint32(column + np.float32(0.5))
@@ -79,37 +82,40 @@ def _heights(points: np.ndarray, guide: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 @kernel
-def _median(image: np.ndarray) -> np.ndarray:
-    """The median of the finite values in each 3 × 3 window, found without branches."""
+def _front(image: np.ndarray) -> np.ndarray:
+    """The upper tercile of the finite values in each 3 × 3 window, found without branches.
+
+    Like a median it ignores spikes; unlike one, it also ignores the inside of a mesh's mouth.
+    """
     result = image.copy()
     window = np.empty((9, SIZE - 2), np.float32)
     for i in range(1, SIZE - 1):
         for k in range(9):
             for j in range(SIZE - 2):
                 window[k, j] = image[i - 1 + k // 3, j + k % 3]
-        for sweep in range(5):  # enough of a bubble sort to put the least five in order
+        for sweep in range(3):  # enough of a bubble sort to put the greatest three in order
             for k in range(8, sweep, -1):
                 first, second = window[k - 1], window[k]
                 for j in range(SIZE - 2):
                     a, b = first[j], second[j]
-                    first[j], second[j] = (a if a < b else b), (b if a < b else a)
+                    first[j], second[j] = (a if a > b else b), (b if a > b else a)
         for j in range(SIZE - 2):
             finite = 0
             for k in range(9):
-                finite += window[k, j] < np.inf
-            result[i, j + 1] = window[max(finite - 1, 0) // 2, j]
+                finite += window[k, j] > -np.inf
+            result[i, j + 1] = window[min(finite // 3, 2), j]
     return result
 
 
 @vector_kernel
-def _average(samples: np.ndarray, median: np.ndarray, steepness: np.ndarray) -> np.ndarray:
-    """Bilinear means of the heights near the median: (3, SIZE, SIZE) of mean, weight and spread."""
+def _average(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray) -> np.ndarray:
+    """Bilinear means of the heights near the front: (3, SIZE, SIZE) of mean, weight and spread."""
     sums = np.zeros((SIZE, SIZE, 4), np.float32)
     one, half = np.float32(1), np.float32(0.5)
     for sample in range(len(samples)):
         row, column, height = samples[sample, 0], samples[sample, 1], samples[sample, 2]
         i, j = np.uint32(row + half), np.uint32(column + half)
-        if not abs(height - median[i, j]) < 2 * steepness[i, j]:
+        if not abs(height - front[i, j]) < 2 * steepness[i, j]:
             continue
         i, j = np.uint32(row), np.uint32(column)
         v, u = row - np.float32(i), column - np.float32(j)
