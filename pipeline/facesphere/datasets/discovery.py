@@ -64,7 +64,7 @@ def _from_folder(
     # These need NumPy, which reading the settings should not load.
     from .people import by_folder, by_pattern
     from .recognised import recognise
-    from .sorting import DOUBTFUL, TABLES, may_be_scan, note_others, select_scans, suffix_of
+    from .sorting import DOUBTFUL, may_be_scan, records_among, select_scans, suffix_of
 
     files = visible_files(folder, notes)
     manifests = sorted(path for path in files if path.rpartition("/")[2].lower() == MANIFEST)
@@ -87,23 +87,15 @@ def _from_folder(
         return f"Manifest {manifest}", entries, {}
     note(notes, "Not used; to use a manifest, give it as the source", manifests)
     files = list(set(files) - set(manifests))
-    if not settings.pattern and (known := recognise(folder, files, notes)):
+    if settings.pattern:
+        entries = by_pattern(folder, files, settings.pattern, notes)
+        return f"Names like {settings.pattern}", entries, {}
+    if known := recognise(folder, files, notes):
         return known[0].name, known[1], known[0].subsets
-    if not settings.pattern and any("/" in path and may_be_scan(path) for path in files):
-        # Tables beside people's folders are the study's own records, and are not opened.
-        records = {path for path in files if "/" not in path and suffix_of(path) in TABLES}
-        note_others(records, notes)
-        files = [path for path in files if path not in records]
-    scans = select_scans(folder, files, notes)
+    scans = select_scans(folder, files, notes, passed_over=records_among(files))
     if not scans:
         seen = " ".join(f"{line}." for line in notes) or "It is empty."
         raise FacesphereError(f"{folder.root} holds no scans. {seen}")
-    if settings.pattern:
-        return (
-            f"Names like {settings.pattern}",
-            by_pattern(folder, scans, settings.pattern, notes),
-            {},
-        )
     return "One folder a person", by_folder(folder, scans, notes), {}
 
 

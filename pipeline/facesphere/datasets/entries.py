@@ -9,6 +9,7 @@ from facesphere.errors import FacesphereError
 
 MAX_SCANS = 2_000_000
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SUFFIX = re.compile(r"\.[a-z]+(\.gz)?$")
 _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
@@ -48,7 +49,7 @@ def composed(text: str) -> str:
 
 def natural_key(path: str) -> tuple[list[str | int], str]:
     """Sorts take2 before take10, and scan.ply before scan (2).ply."""
-    parts: list = _DIGITS.split(path.casefold().replace(".", "\1").replace("/", "\0"))
+    parts: list = _DIGITS.split(_SUFFIX.sub("", path.casefold()).replace("/", "\0"))
     parts[1::2] = map(int, parts[1::2])
     return parts, path
 

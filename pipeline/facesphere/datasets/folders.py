@@ -3,16 +3,16 @@
 import os
 import posixpath
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import BinaryIO
 
 from facesphere.errors import FacesphereError
 
 from .entries import MAX_SCANS, composed, note
 
 MAX_FILES = 2 * MAX_SCANS
-STUDY_MARK = "features.zarr"
+STUDY_MARK = "/study.json"
 _SYSTEM = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
 
 
@@ -43,16 +43,16 @@ class LocalFolder:
             return os.path.join(os.path.realpath(folder), name)
         return os.path.normpath(joined)
 
-    def open(self, path: str) -> BinaryIO:
-        return open(self.location(path), "rb")
+    def read(self, path: str, size: int) -> bytes:
+        with open(self.location(path), "rb") as file:
+            return file.read(size)
 
     def heads(self, paths: Sequence[str], size: int) -> list[bytes | None]:
         """The first bytes of each file; None where it cannot be read."""
         heads: list[bytes | None] = []
         for path in paths:
             try:
-                with self.open(path) as file:
-                    heads.append(file.read(size))
+                heads.append(self.read(path, size))
             except OSError:
                 heads.append(None)
         return heads
@@ -98,6 +98,8 @@ class LocalFolder:
 
     def _respelt(self, location: str) -> str | None:
         folder, name = os.path.split(location)
+        if location.count(os.sep) > 100:
+            return None
         matches = self._spellings(folder).get(composed(name).casefold(), []) if name else []
         return matches[0] if len(matches) == 1 else None
 
@@ -116,38 +118,51 @@ class RemoteFolder:
     def __init__(self, address: str) -> None:
         from fsspec.core import url_to_fs
 
-        self._front, *chain = address.partition("::")
-        self._chain = "".join(chain)
+        from facesphere_tasks.readers.formats import split_chain
+
+        self._before, self._address, self._after = split_chain(address)
         self.root = address
-        try:
+        with self._reaching():
             self._files, self._path = url_to_fs(address)
-        except (ImportError, ValueError) as error:
-            raise FacesphereError(f"{address} cannot be opened: {error}") from None
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """Each file system raises errors of its own for a wrong address or a missing key."""
+        try:
+            yield
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise FacesphereError(f"{self.root} cannot be read ({cause})") from None
 
     def kind(self) -> str | None:
-        if self._files.isfile(self._path):
-            return "file"
-        return "directory" if self._files.isdir(self._path) else None
+        with self._reaching():
+            if self._files.isdir(self._path):
+                return "directory"
+            return "file" if self._files.isfile(self._path) else None
 
     def parent(self) -> tuple["RemoteFolder", str]:
-        folder, _, name = self._front.rpartition("/")
-        return RemoteFolder(f"{folder}/{self._chain}"), name
+        folder, _, name = self._address.rpartition("/")
+        return RemoteFolder(f"{self._before}{folder}/{self._after}"), name
 
     def location(self, path: str) -> str:
-        protocol, _, folder = self._front.partition("://")
-        return f"{protocol}://{posixpath.normpath(posixpath.join(folder, path))}{self._chain}"
+        protocol, _, folder = self._address.partition("://")
+        joined = posixpath.normpath(posixpath.join(folder, path))
+        return f"{self._before}{protocol}://{joined}{self._after}"
 
-    def open(self, path: str) -> BinaryIO:
-        return self._files.open(posixpath.join(self._path, path), "rb")
+    def read(self, path: str, size: int) -> bytes:
+        with self._reaching(), self._files.open(posixpath.join(self._path, path), "rb") as file:
+            return file.read(-1 if (getattr(file, "size", None) or size) < size else size)
 
     def heads(self, paths: Sequence[str], size: int) -> list[bytes | None]:
         full = [posixpath.join(self._path, path) for path in paths]
-        heads = self._files.cat_ranges(full, 0, size, on_error="return") if full else []
+        with self._reaching():
+            heads = self._files.cat_ranges(full, [0] * len(full), [size] * len(full))
         return [head if isinstance(head, bytes) else None for head in heads]
 
     def walk(self, notes: list[str]) -> list[str]:
         start = len(self._path.rstrip("/"))
-        paths = (path[start:].lstrip("/") for path in self._files.find(self._path))
+        with self._reaching():
+            paths = [path[start:].lstrip("/") for path in self._files.find(self._path)]
         return [path for path in paths if path and not path.endswith("/")]
 
     def find(self, path: str) -> str | None:
@@ -167,13 +182,21 @@ def _is_ignored(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM
 
 
+def _studies(paths: list[str]) -> tuple[str, ...]:
+    """Folders that this program wrote."""
+    marked = {path.rpartition("/")[0] + "/" for path in paths if path.endswith(STUDY_MARK)}
+    marked |= {
+        path.partition("/features.zarr/")[0] + "/" for path in paths if "/features.zarr/" in path
+    }
+    return tuple(sorted(marked))
+
+
 def visible_files(folder: Folder, notes: list[str]) -> list[str]:
     """All files but hidden ones, an operating system's leavings, and studies."""
     from facesphere_tasks.readers.formats import READERS, split_suffix
 
     paths = folder.walk(notes)
-    marked = {path.partition(f"{STUDY_MARK}/")[0] for path in paths if f"{STUDY_MARK}/" in path}
-    studies = tuple(sorted(study for study in marked if study.endswith("/")))
+    studies = _studies(paths)
     visible, hidden = [], set()
     for path in paths:
         if path.startswith(studies) or ".zarr/" in path:

@@ -13,6 +13,7 @@ from .folders import Folder, is_address
 
 MAX_BYTES = 256 << 20
 _TITLE_ROWS = 50
+_END = "\0"
 _COLUMNS = {
     "path": ("path", "file_path", "filepath", "file", "file_name", "filename"),
     "subject": ("subject", "subject_id", "person", "person_id"),
@@ -63,11 +64,9 @@ def read_manifest(folder: Folder, name: str, encoding: str, notes: list[str]) ->
 
 def _text(folder: Folder, name: str, encoding: str) -> str:
     manifest = folder.location(name)
-    with folder.open(name) as file:
-        if file.seek(0, io.SEEK_END) > MAX_BYTES:
-            raise FacesphereError(f"{manifest} is larger than {MAX_BYTES >> 20} MB")
-        file.seek(0)
-        data = file.read()
+    data = folder.read(name, MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise FacesphereError(f"{manifest} is larger than {MAX_BYTES >> 20} MB")
     advice = "save it as CSV UTF-8, or set source.encoding (such as cp1252 or utf-16)"
     try:
         text = data.decode(encoding)
@@ -79,10 +78,6 @@ def _text(folder: Folder, name: str, encoding: str) -> str:
     if "\0" in text:
         raise FacesphereError(f"{manifest} is not plain text; {advice}")
     return text
-
-
-def _reader(text: str, delimiter: str) -> "csv.Reader":  # type: ignore[name-defined]
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 
 def _column_names(cells: list[str]) -> list[str]:
@@ -103,7 +98,9 @@ def _find_header(text: str, manifest: str) -> tuple[int, str, list[str]]:
     lines = list(islice(io.StringIO(text[: 1 << 16], newline=""), _TITLE_ROWS))
     for index, line in enumerate(lines):
         for delimiter in ",;\t|":
-            names = _column_names(next(_reader(line, delimiter), []))
+            names = _column_names(
+                next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            )
             if "path" in names and "subject" in names:
                 return index, delimiter, names
     start = next((line.strip() for line in lines if line.strip()), None)
@@ -124,7 +121,7 @@ def _rows(text: str, manifest: str) -> Iterator[tuple[int, dict[str, str]]]:
     try:
         for row in reader:
             cells = [_tidy(cell) for cell in row]
-            if any(_END in cell for cell in cells[-1:]) and len(row[-1]) > 1:
+            if row != [_END] and any(_swallows_rows(cell, delimiter, len(names)) for cell in row):
                 raise csv.Error("a quotation mark is never closed")
             remark = cells and cells[0].startswith("#") and not any(cells[1:])
             if any(cells) and cells != [_END] and not remark and not _is_header(cells, names):
@@ -135,17 +132,10 @@ def _rows(text: str, manifest: str) -> Iterator[tuple[int, dict[str, str]]]:
                 filled = {
                     name: cell for name, cell in zip(names, cells, strict=False) if name and cell
                 }
-                if re.search(r"[\r\n]", filled.get("path", "") + filled.get("subject", "")):
-                    raise csv.Error(
-                        "a path or subject runs over lines; is a quotation mark missing?"
-                    )
                 yield line, filled
             line = above + 2 + reader.line_num
     except csv.Error as error:
         raise FacesphereError(f"{manifest}, line {line}: {error}") from None
-
-
-_END = "\0"
 
 
 def _ended(lines: Iterator[str]) -> Iterator[str]:
@@ -154,15 +144,19 @@ def _ended(lines: Iterator[str]) -> Iterator[str]:
     yield _END
 
 
+def _swallows_rows(cell: str, delimiter: str, columns: int) -> bool:
+    """A note may run over lines, but not to the file's end or over what looks like a row."""
+    if cell.isprintable():
+        return False
+    later = cell.splitlines()[1:]
+    return cell.endswith(_END) or any(line.count(delimiter) >= columns - 1 for line in later)
+
+
 def _is_header(cells: list[str], names: list[str]) -> bool:
     """As it recurs where two manifests were joined."""
     column = names.index("subject")
-    return (
-        column < len(cells)
-        and cells[column][:6].lower() in ("subjec", "person")
-        and not cells[column][-1].isdigit()
-        and _column_names(cells) == names
-    )
+    named = column < len(cells) and cells[column].lower().endswith(("subject", "person", "id"))
+    return named and _column_names(cells) == names
 
 
 class _Spellings:

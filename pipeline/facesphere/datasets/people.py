@@ -7,6 +7,7 @@ from facesphere.errors import FacesphereError
 
 from .entries import SPLITS, Entry, composed, examples, note
 from .folders import Folder
+from .sorting import may_be_scan, select_scans
 
 ADVICE = (
     "Put each person's scans in a folder of their own, list them in a manifest.csv with the "
@@ -14,74 +15,102 @@ ADVICE = (
 )
 
 # Folder names that stand for something other than a person.
-_NOT_A_PERSON = re.compile(
-    r"(?:3d|scans?|data|dataset|files|mesh(?:es)?|models?|(?:point_?)?clouds?|depth|range|raw"
+_NUMBERED = r"(?:[ _-]?\d+|[ _-]\w)"
+_GROUP = re.compile(
+    rf"males?|females?|men|women|patients|controls|(?:batch|site|group|part|cohort){_NUMBERED}",
+    re.I,
+)
+_OCCASION = re.compile(
+    r"3d|scans?|data|dataset|files|mesh(?:es)?|models?|(?:point_?)?clouds?|depth|range|raw"
     r"|processed|clean(?:ed)?|cropped|aligned|exports?|output|faces|people|subjects"
-    r"|ply|obj|stl|off|pcd|wrl|xyz|npy|png|gallery|probes?|query|enrol+(?:ment)?|val|validation"
-    r"|train(?:ing)?|test(?:ing)?|males?|females?|men|women|patients|controls"
-    r"|neutral|smil(?:e|ing)|happy|sad(?:ness)?|ang(?:er|ry)|surprised?|disgust|fear|expressions?"
-    r"|frontal|front|left|right|profile|before|after|pre|post|baseline|follow.?up)"
-    r"|(?:session|sess?|visit|day|week|take|trial|batch|round|site|group|camera|cam|part)[ _-]?\w?\d*"
-    r"|(?:spring|fall|autumn|summer|winter)[ _-]?\d+\w*|(?:19|20)\d\d-\d\d(?:-\d\d.*)?",
+    r"|ply|obj|stl|off|pcd|wrl|xyz|npy|png|gallery|probes?|query|enrol+(?:ment)?|validation"
+    r"|train(?:ing)?|test(?:ing)?|neutral|smil(?:e|ing)|happy|sad(?:ness)?|ang(?:er|ry)"
+    r"|surprised?|disgust|fear|expressions?|frontal|front|left|right|profile"
+    r"|before|after|pre|post|baseline|follow.?up"
+    rf"|(?:session|sess?|visit|day|week|take|trial|round|scan|capture|camera|cam){_NUMBERED}"
+    r"|(?:spring|fall|autumn|summer|winter)[ _-]?\d+\w*|(?:19|20)\d\d-\d\d-\d\d.*",
     re.I,
 )
 _PLACEHOLDER = re.compile(r"(\{\w+\}|\*+)")
 
+Names = tuple[str, ...]
+
 
 def by_folder(folder: Folder, scans: list[str], notes: list[str]) -> list[Entry]:
     """One level of folders must name the people. Where that is in doubt, the user is asked."""
-    parents = {path: tuple(path.split("/")[:-1]) for path in scans}
-    people = {parent: _person(parent) for parent in set(parents.values())}
-    # A folder that holds everything, such as an unpacked archive's, names nobody.
-    while len({names[0] for names in people.values() if names}) == 1 and any(
-        len(names) > 1 for names in people.values()
-    ):
-        people = {parent: names[1:] for parent, names in people.items()}
-    loose = [path for path in scans if not people[parents[path]]]
-    placed = [path for path in scans if people[parents[path]]]
+    parents = {path: tuple(composed(path).split("/")[:-1]) for path in scans}
+    candidates = _candidates(set(parents.values()))
+    loose = [path for path in scans if not candidates[parents[path]]]
+    placed = {path: candidates[parents[path]] for path in scans if candidates[parents[path]]}
     if len(loose) > len(placed):
         raise FacesphereError(
             f"{folder.root}: whose scans these are cannot be told: {examples(loose)}. {ADVICE}"
         )
-    if nested := [path for path in placed if len(people[parents[path]]) > 1]:
-        if 2 * len(nested) > len(placed) or len(nested) > 1 and _hold_people(people):
-            outer, inner = people[parents[nested[0]]][:2]
-            raise FacesphereError(
-                f"{folder.root}: in {nested[0]}, either {outer!r} or {inner!r} could be the person. "
-                f"Say which with a name pattern, such as '{_pattern(nested[0], outer)}' or "
-                f"'{_pattern(nested[0], inner)}', or list the scans in a manifest.csv"
-            )
-        note(notes, "Counted for the person whose folder holds theirs", nested)
-    note(notes, "Left out, as they are in no person's folder", loose)
-    splits = {parent: _split(parent) for parent in people}
-    return [
-        Entry(
-            path,
-            folder.location(path),
-            composed(people[parents[path]][0]),
-            dict(splits[parents[path]]),
+    nested = [path for path, names in placed.items() if len(names) > 1]
+    if 2 * len(nested) > len(placed) or _may_hold_people(set(placed.values())):
+        path, (outer, inner, *_) = nested[0], placed[nested[0]]
+        raise FacesphereError(
+            f"{folder.root}: in {path}, either {outer!r} or {inner!r} could be the person. Say "
+            f"which with a name pattern, '{_pattern(path, outer)}' or '{_pattern(path, inner)}', "
+            "or list the scans in a manifest.csv"
         )
-        for path in placed
+    _check_namesakes(folder, candidates)
+    note(notes, "Counted for the person whose folder holds theirs", nested)
+    note(notes, "Left out, as they are in no person's folder", loose)
+    return [
+        Entry(path, folder.location(path), names[0], _split(parents[path]))
+        for path, names in placed.items()
     ]
 
 
-def _person(parent: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in parent if not _NOT_A_PERSON.fullmatch(name))
+def _candidates(parents: set[Names]) -> dict[Names, Names]:
+    """For each folder, the names along its path that could be a person's."""
+    val = "val" if any(map(_split, parents)) else None  # without train and test, it is Valerie
+    candidates = {
+        parent: tuple(
+            name
+            for name in parent
+            if not (_OCCASION.fullmatch(name) or _GROUP.fullmatch(name) or name.lower() == val)
+        )
+        for parent in parents
+    }
+    # A folder that holds everything, such as an unpacked archive's, names nobody.
+    while True:
+        paths = set(candidates.values()) - {()}
+        if len({names[0] for names in paths}) != 1 or 2 * sum(
+            len(names) > 1 for names in paths
+        ) <= len(paths):
+            return candidates
+        candidates = {parent: names[1:] for parent, names in candidates.items()}
 
 
-def _hold_people(people: dict[tuple[str, ...], tuple[str, ...]]) -> bool:
-    """Whether some folder has no scans of its own but several folders that could be people."""
-    direct = {names[0] for names in people.values() if len(names) == 1}
-    inner = Counter(outer for outer, _ in {names[:2] for names in people.values() if names[1:]})
-    return any(count > 1 and outer not in direct for outer, count in inner.items())
+def _may_hold_people(paths: set[Names]) -> bool:
+    """Whether some folder has no scans of its own, but several folders that could be people."""
+    inner = Counter(outer for outer, _ in {names[:2] for names in paths if len(names) > 1})
+    return any(count > 1 and (outer,) not in paths for outer, count in inner.items())
 
 
-def _split(parent: tuple[str, ...]) -> dict[str, str]:
+def _check_namesakes(folder: Folder, candidates: dict[Names, Names]) -> None:
+    """Groups often number their people afresh, so patients/01 need not be controls/01."""
+    homes: dict[str, Names] = {}
+    for parent, names in sorted(candidates.items()):
+        if names:
+            above = parent[: parent.index(names[0])]
+            first = homes.setdefault(names[0], above)
+            if any(map(_GROUP.fullmatch, set(first) ^ set(above))):
+                one, other = ("/".join((*home, names[0])) for home in (first, above))
+                raise FacesphereError(
+                    f"{folder.root}: {one} and {other} may be one person or two; list the scans "
+                    "in a manifest.csv with the columns path and subject"
+                )
+
+
+def _split(parent: Names) -> dict[str, str]:
     return next(({"split": name} for name in parent if name.lower() in SPLITS), {})
 
 
 def _pattern(path: str, person: str) -> str:
-    return "/".join("{subject}" if name == person else "*" for name in path.split("/"))
+    return "/".join("{subject}" if name == person else "*" for name in composed(path).split("/"))
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -112,21 +141,27 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return compiled
 
 
-def by_pattern(folder: Folder, scans: list[str], pattern: str, notes: list[str]) -> list[Entry]:
+def match_pattern(pattern: re.Pattern[str], path: str) -> dict[str, str]:
+    """The subject and labels that a path gives; nothing if it does not fit."""
+    path = composed(path)
+    match = pattern.search(path.rpartition("/")[2]) or pattern.search(path)
+    if not match or not match["subject"]:
+        return {}
+    return {name: value for name, value in match.groupdict().items() if value}
+
+
+def by_pattern(folder: Folder, files: list[str], pattern: str, notes: list[str]) -> list[Entry]:
     compiled = compile_pattern(pattern)
-    entries, unmatched = [], []
-    for path in scans:
-        text = composed(path)
-        match = None if "/" in pattern else compiled.search(text.rpartition("/")[2])
-        match = match or compiled.search(text)
-        if match and match["subject"]:
-            labels = {name: value for name, value in match.groupdict().items() if value}
-            entries.append(Entry(path, folder.location(path), labels.pop("subject"), labels))
-        else:
-            unmatched.append(path)
-    if not entries:
+    labels = {path: match_pattern(compiled, path) for path in files}
+    unmatched = sorted(path for path in files if not labels[path] and may_be_scan(path))
+    scans = select_scans(folder, list(set(files) - set(unmatched)), notes)
+    if not scans:
+        among = examples(unmatched) or "its files"
         raise FacesphereError(
-            f"{folder.root}: the name pattern {pattern!r} fits none of {examples(unmatched)}"
+            f"{folder.root}: the name pattern {pattern!r} fits no scan among {among}"
         )
     note(notes, "Left out, as they do not fit the name pattern", unmatched)
-    return entries
+    return [
+        Entry(path, folder.location(path), labels[path].pop("subject"), labels[path])
+        for path in scans
+    ]

@@ -1,6 +1,6 @@
 """Telling whether a folder is one of the public datasets, and listing it if so."""
 
-from facesphere_tasks.readers.formats import READERS, split_suffix
+from facesphere_tasks.readers.formats import READERS, split_chain, split_suffix
 
 from .entries import Entry, natural_key, note
 from .folders import Folder
@@ -14,7 +14,7 @@ def recognise(
     """The dataset whose names most of the scans follow, if there is one."""
     named = [(path, *split_suffix(path)) for path in files]
     certain = {path for path, _, suffix in named if suffix in READERS and suffix not in DOUBTFUL}
-    above = folder.root.partition("::")[0].rstrip("/").replace("\\", "/").rpartition("/")[2]
+    above = split_chain(folder.root)[1].rstrip("/").replace("\\", "/").rpartition("/")[2]
     for dataset in DATASETS:
         eligible = [
             (path, stem)

@@ -1,7 +1,8 @@
 """Which of a folder's files are scans."""
 
+import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from facesphere_tasks.readers.formats import READERS, split_suffix
 from facesphere_tasks.readers.source import BOM
@@ -30,7 +31,23 @@ def may_be_scan(path: str) -> bool:
     return suffix in READERS or suffix in UNREADABLE
 
 
-def select_scans(folder: Folder, files: list[str], notes: list[str]) -> list[str]:
+def records_among(files: list[str]) -> set[str]:
+    """Tables above all the scans' folders: the owner's own records, which are never opened."""
+    tables = {path for path in files if suffix_of(path) in TABLES}
+    folders = {
+        path.rpartition("/")[0] for path in files if may_be_scan(path) and path not in tables
+    }
+    folders = folders - {""} or {path.rpartition("/")[0] for path in tables} - {""}
+    if not folders:
+        return set()
+    shared = posixpath.commonpath(list(folders))
+    above = shared if shared in folders else shared + "/"
+    return {path for path in tables if above.startswith(path[: path.rfind("/") + 1])}
+
+
+def select_scans(
+    folder: Folder, files: list[str], notes: list[str], passed_over: Container[str] = ()
+) -> list[str]:
     """In natural order. Text files and images are told apart by their first bytes."""
     by_suffix = defaultdict(list)
     for path in files:
@@ -43,7 +60,9 @@ def select_scans(folder: Folder, files: list[str], notes: list[str]) -> list[str
         path for path in images if (stem := split_suffix(path)[0]) in cameras or stem not in meshes
     ]
     scans += _passing(folder, images, 26, _may_be_depth)
-    tables = [path for suffix in sorted(TABLES) for path in by_suffix[suffix]]
+    tables = [
+        path for suffix in sorted(TABLES) for path in by_suffix[suffix] if path not in passed_over
+    ]
     scans += _passing(folder, tables, _TABLE_BYTES, _may_be_points)
     note_others(set(files) - set(scans), notes)
     return sorted(_without_copies(scans, notes), key=natural_key)

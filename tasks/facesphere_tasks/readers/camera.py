@@ -2,7 +2,7 @@
 
 import json
 import math
-import os.path
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO, NamedTuple
@@ -75,7 +75,7 @@ def find_intrinsics(
 ) -> Intrinsics:
     if given is not None:
         return checked(*given)
-    name = os.path.basename(sidecar.partition("::")[0])
+    name = re.findall(r"[^/\\]*\.json", sidecar)[-1]
     try:
         with open_file(sidecar) as file:
             return parse_intrinsics(file.read(limits.MAX_HEADER_BYTES))

@@ -1,5 +1,6 @@
 """Which reader serves which file name."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib import import_module
@@ -39,6 +40,7 @@ READERS = {
     ".png": "png",
 }
 
+_CHAIN = re.compile(r"((?:\w+::)*)(\w+://(?:\[[^]/]*\])?.*?)((?:::.*)?)", re.S)
 _SIGNATURES = {
     (b"ply\n", b"ply\r"): ("ply", "a PLY file"),
     (b"OFF\n", b"OFF\r", b"COFF\n", b"COFF\r"): ("off", "an OFF file"),
@@ -54,9 +56,16 @@ _SIGNATURES = {
 }
 
 
+def split_chain(path: str) -> tuple[str, str, str]:
+    """Of an fsspec address such as zip://a.ply::s3://b.zip: the file, and what is around it."""
+    if "::" in path and (match := _CHAIN.fullmatch(path)):
+        return match[1], match[2], match[3]
+    return "", path, ""
+
+
 def split_suffix(path: str) -> tuple[str, str]:
     """A path without its suffix, and that suffix in lower case; a final .gz counts as neither."""
-    name = path.partition("::")[0]
+    name = split_chain(path)[1]
     name = name[:-3] if name.lower().endswith(".gz") else name
     stem, dot, suffix = name.rpartition(".")
     return (stem, f".{suffix.lower()}") if dot and "/" not in suffix else (name, "")
@@ -65,7 +74,8 @@ def split_suffix(path: str) -> tuple[str, str]:
 def companions(path: str) -> list[str]:
     """Other files that the scan's points depend on if they exist: a depth image's intrinsics."""
     stem, suffix = split_suffix(path)
-    return [f"{stem}.json" + "".join(path.partition("::")[1:])] if suffix == ".png" else []
+    before, _, after = split_chain(path)
+    return [f"{before}{stem}.json{after}"] if suffix == ".png" else []
 
 
 def open_local(path: str) -> BinaryIO:

@@ -3,6 +3,7 @@
 from facesphere_tasks.errors import Refusal
 
 MAX_POINTS = 50_000_000
+MAX_PIXELS = 20_000_000
 MAX_BYTES = 8 << 30
 MAX_HEADER_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 20

@@ -4,6 +4,8 @@ import numpy as np
 
 from facesphere_tasks.jit import kernel
 
+from .numbers import signed
+
 MAX_RATIO = 88  # three bytes stand for 264 at most
 
 
@@ -12,7 +14,7 @@ def expand(packed: np.ndarray, out: np.ndarray) -> bool:
     """Whether `packed` is well formed and fills `out` exactly."""
     read = written = 0
     while read < len(packed):
-        control = np.int64(packed[read])
+        control = signed(packed[read])
         read += 1
         if control < 32:  # so many literal bytes, less one
             length = control + 1
@@ -24,11 +26,11 @@ def expand(packed: np.ndarray, out: np.ndarray) -> bool:
         else:  # a repeat of earlier output, which it may overlap
             length = (control >> 5) + 2
             if length == 9 and read < len(packed):
-                length += np.int64(packed[read])
+                length += signed(packed[read])
                 read += 1
             if read == len(packed):
                 return False
-            start = written - ((control & 31) << 8) - np.int64(packed[read]) - 1
+            start = written - ((control & 31) << 8) - signed(packed[read]) - 1
             read += 1
             if start < 0 or written + length > len(out):
                 return False

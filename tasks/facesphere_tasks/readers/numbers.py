@@ -1,5 +1,8 @@
 """The compiled parser behind every text format."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 
 from facesphere_tasks.jit import kernel
@@ -10,6 +13,7 @@ OK, NOT_A_NUMBER, TOO_FEW = range(3)
 TEXT, POINT, SLASH, BLANK, SEPARATOR, COMMENT, NEWLINE = range(7)
 
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
+signed = cast(Callable[[Any], int], np.int64)  # compiled, int() would leave a value unsigned
 _FULL = 10**17  # another digit could overflow the mantissa
 _ONE = np.uint64(1)  # unsigned positions spare each look-up a test for a negative index
 
@@ -54,12 +58,16 @@ def parse_rows(
     if size == 0 or text[size - _ONE] != 10 or kinds[10] != NEWLINE:
         return NOT_A_NUMBER, 0, 0, 0, 0
     columns = len(wanted) if len(wanted) else len(text)
+    delimited = False
+    for kind in kinds:
+        delimited |= kind == SEPARATOR
+    field_end = SEPARATOR if delimited else BLANK
     max_rows = min(max_rows, len(rows))
     at = np.uint64(0)
     lines = count = row_count = 0
     while at < size and row_count < max_rows:
         line, first = at, count
-        while kinds[text[at]] == BLANK:
+        while len(tag) and kinds[text[at]] == BLANK:
             at += _ONE
         letters = 0
         while letters < len(tag) and text[at] | 32 == tag[letters]:
@@ -69,13 +77,16 @@ def parse_rows(
         column = 0
         filled = separated = False
         while chosen and column < columns:
+            quoted = False
             while kinds[text[at]] == BLANK:
+                quoted ^= bool(text[at] == 34)
                 at += _ONE
-            if kinds[text[at]] > SEPARATOR and not separated:
+            if kinds[text[at]] > SEPARATOR and not (separated or quoted):
                 break
             start = at
             if len(wanted) and not wanted[column]:
-                while kinds[text[at]] < BLANK:
+                while kinds[text[at]] < (NEWLINE if quoted else field_end):
+                    quoted ^= bool(text[at] == 34)
                     at += _ONE
             else:
                 negative = text[at] == 45
@@ -85,16 +96,16 @@ def parse_rows(
                 digits = at
                 while 48 <= text[at] <= 57:
                     if mantissa < _FULL:
-                        mantissa = mantissa * 10 + (np.int64(text[at]) - 48)
+                        mantissa = mantissa * 10 + (signed(text[at]) - 48)
                     else:
                         exponent += 1
                     at += _ONE
-                if kinds[text[at]] == POINT:
+                if kinds[text[at]] == POINT or (quoted and text[at] == 44 and kinds[46] != POINT):
                     at += _ONE
                     digits += _ONE
                     while 48 <= text[at] <= 57:
                         if mantissa < _FULL:
-                            mantissa = mantissa * 10 + (np.int64(text[at]) - 48)
+                            mantissa = mantissa * 10 + (signed(text[at]) - 48)
                             exponent -= 1
                         at += _ONE
                 valid = at > digits
@@ -106,7 +117,7 @@ def parse_rows(
                     valid = 48 <= text[at] <= 57
                     power = 0
                     while 48 <= text[at] <= 57:
-                        power = min(power * 10 + (np.int64(text[at]) - 48), 9999)
+                        power = min(power * 10 + (signed(text[at]) - 48), 9999)
                         at += _ONE
                     exponent += sign * power
                 value = float(mantissa)
@@ -122,30 +133,34 @@ def parse_rows(
                     word = 0
                     for _ in range(3):
                         if kinds[text[at]] < BLANK:
-                            word = word << 8 | np.int64(text[at]) | 32
+                            word = word << 8 | signed(text[at]) | 32
                             at += _ONE
                     if not (valid and kind == SLASH):
                         value = np.nan
                         missing = word in (0x6E616E, 0x696E66, 0x6E61) and not valid  # nan inf na
                         if not (missing or at == start or (valid and kind == COMMENT)):
-                            return NOT_A_NUMBER, np.int64(line), lines, first, row_count
+                            return NOT_A_NUMBER, signed(line), lines, first, row_count
                     while kinds[text[at]] < BLANK or (valid and kinds[text[at]] == COMMENT):
                         at += _ONE
                 if count == len(values):
-                    return NOT_A_NUMBER, np.int64(line), lines, first, row_count
+                    return NOT_A_NUMBER, signed(line), lines, first, row_count
                 values[count] = -value if negative else value
                 count += 1
-            filled |= at > start
+            filled |= bool(at > start)
             column += 1
-            while kinds[text[at]] == BLANK:
-                at += _ONE
-            separated = kinds[text[at]] == SEPARATOR
-            if separated:
+            if delimited:
+                while kinds[text[at]] == BLANK:
+                    at += _ONE
+                if kinds[text[at]] < BLANK:  # as in 1 234,5
+                    return NOT_A_NUMBER, signed(line), lines, first, row_count
+                separated = kinds[text[at]] == SEPARATOR
+                at += np.uint64(separated)
+            elif quoted and text[at] == 34:
                 at += _ONE
         if not filled:
             count = first
         elif column < len(wanted):
-            return TOO_FEW, np.int64(line), lines, first, row_count
+            return TOO_FEW, signed(line), lines, first, row_count
         else:
             rows[row_count, 0] = line
             rows[row_count, 1] = count - first
@@ -156,4 +171,4 @@ def parse_rows(
             at += _ONE
         at += _ONE
         lines += 1
-    return OK, np.int64(at), lines, count, row_count
+    return OK, signed(at), lines, count, row_count

@@ -12,6 +12,7 @@ from .scan import Scan
 from .source import Source
 
 _KEYWORDS = {"VERSION", "FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS"}
+_KINDS = {"F": "f", "I": "i", "U": "u"}
 _MAX_RECORD_BYTES = 1 << 16
 
 
@@ -47,9 +48,6 @@ def read_pcd(source: Source) -> Scan:
     if encoding == "binary_compressed":
         return Scan(_compressed_points(source, record, count))
     raise Refusal(f"the PCD's DATA is {encoding[:40]!r}, not ascii, binary or binary_compressed")
-
-
-_KINDS = {"F": "f", "I": "i", "U": "u"}
 
 
 def _read_header(header: Header) -> dict[str, list[str]]:
@@ -101,7 +99,8 @@ def _compressed_points(source: Source, record: np.dtype, count: int) -> np.ndarr
     data = np.empty(size, np.uint8)
     if not lzf.expand(np.frombuffer(packed, np.uint8), data):
         raise Refusal("the PCD's compressed data is damaged")
-    layout = record.fields or {}
+    layout = record.fields
+    assert layout
     planes = [
         np.frombuffer(data, layout[axis][0], count, layout[axis][1] * count) for axis in "xyz"
     ]

@@ -155,7 +155,7 @@ class _Binary:
 
     def _rows_with_lists(self, element: Element) -> np.ndarray:
         """As many rows as are whole: in bulk if each list is as long as in the first row."""
-        data = self.source.rest()
+        data = self.source.read()
         record = self._first_record(element, data)
         if record is None:
             return np.empty(0, element.layout.dtype(self.order))
@@ -194,7 +194,7 @@ class _Binary:
             rows = PlyData.read(stream, mmap=False).elements[0].data
         except PlyParseError as error:
             whole = self._uneven_rows(element, data, error.row)
-            self.source.rest()
+            self.source.read()
             return whole
         except (ValueError, OverflowError):
             raise Refusal(f"the PLY's '{element.layout.name}' rows are damaged") from None

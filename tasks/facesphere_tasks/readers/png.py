@@ -27,7 +27,7 @@ def read_png(
     if len(head) < 26 or not head.startswith(b"\x89PNG\r\n\x1a\n") or head[12:16] != b"IHDR":
         raise Refusal("not a PNG image, or cut short within its header")
     width, height, bits, colour = struct.unpack(">IIBB", head[16:])
-    limits.check_count(width * height, "pixels")
+    limits.check_count(width * height, "pixels", limits.MAX_PIXELS)
     if _TEXAS_NAME.search(path):
         if bits != 8:
             raise Refusal(f"a Texas 3DFRD range image has 8 bits a pixel, and this has {bits}")
@@ -61,7 +61,7 @@ def _texas(levels: np.ndarray) -> Scan:
 
 
 def _pixels(source: Source, mode: str) -> np.ndarray:
-    data = source.rest()  # first, so that any OSError below is about the content
+    data = source.read()  # first, so that any OSError below is about the content
     try:
         PngImageFile(io.BytesIO(data)).verify()
         image = PngImageFile(io.BytesIO(data))

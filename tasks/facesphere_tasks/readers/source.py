@@ -42,7 +42,7 @@ class Source:
         if self.peek(3) == BOM:
             self.read(3)
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = limits.MAX_BYTES, /) -> bytes:
         """`size` bytes, or fewer at the end. Memory follows what is there, not what is asked."""
         parts = [self._ahead[:size]] if self._ahead else []
         missing = size - len(self._ahead)
@@ -51,9 +51,6 @@ class Source:
             parts.append(part)
             missing -= len(part)
         return b"".join(parts)
-
-    def rest(self) -> bytes:
-        return self.read(limits.MAX_BYTES)
 
     def read_into(self, array: np.ndarray) -> int:
         """Fill a contiguous array with no copy in between. Returns the bytes written."""
@@ -85,7 +82,7 @@ class Source:
             part = self._gzip.read(min(size, 16 * BLOCK_BYTES))
         except EOFError:
             raise Refusal("cut short: the gzip stream ends early") from None
-        except (igzip.BadGzipFile, isal_zlib.error) as error:
+        except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise Refusal(f"the gzip stream is damaged ({error})") from None
         self._expanded += len(part)
         allowed = limits.FREE_EXPANSION + limits.MAX_RATIO * self._file.tell()

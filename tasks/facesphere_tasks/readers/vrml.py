@@ -15,6 +15,7 @@ from .source import Source
 
 MAX_BYTES = 1 << 30  # the text is held whole
 _MAX_TOKENS = 1_000_000  # outside lists of numbers
+_MAX_NODES = 20_000
 _MAX_DEPTH = 200
 _NUMBERS = syntax(points=".", blanks=",")
 _COMMENT = re.compile(rb"#[^\r\n]*")
@@ -49,12 +50,15 @@ def read_vrml(source: Source) -> Scan:
         raise Refusal("not a VRML file: it does not start with #VRML")
     limits.check_count(source.size, "bytes of VRML", MAX_BYTES)
     data = source.read(MAX_BYTES)
-    shapes: dict[tuple[int, bytes], _Shape] = {}
-    _Walk(shapes, old=b"V1.0" in data[:80] or b"#Inventor" in data[:80]).visit(
-        _scene(data), np.eye(4), None, 0
-    )
+    walk = _Walk(old=b"V1.0" in data[:80] or b"#Inventor" in data[:80])
+    walk.visit(_scene(data), np.eye(4), None, 0)
+    shapes = walk.shapes
     if not shapes:
         raise Refusal("the VRML scene has no Coordinate points")
+    spans = [shape.coordinates.lists["point"] for shape in shapes.values()]
+    spans += [faces.lists["coordIndex"] for shape in shapes.values() for faces in shape.faces]
+    if sum(span.stop - span.start for span in spans) > 8 * len(data) + (1 << 20):
+        raise Refusal("the VRML scene repeats its shapes too often to be a scan")
     parts, count = [], 0
     for shape in shapes.values():
         values = _numbers(data, shape.coordinates.lists["point"])
@@ -149,14 +153,17 @@ def _triangles(indices: np.ndarray) -> np.ndarray:
 class _Walk:
     """In VRML 2 a Transform moves its children; in VRML 1, what follows it within a Separator."""
 
-    def __init__(self, shapes: dict[tuple[int, bytes], _Shape], old: bool) -> None:
-        self.shapes, self.old, self.visits = shapes, old, 0
+    def __init__(self, old: bool) -> None:
+        self.shapes: dict[tuple[int, bytes], _Shape] = {}
+        self.old, self.visits = old, 0
 
     def visit(self, node: Node, placement: np.ndarray, shape: _Shape | None, depth: int) -> None:
         for child in node.children:
             self.visits += 1
-            if depth > _MAX_DEPTH or self.visits > _MAX_TOKENS // 10:
-                raise Refusal("the VRML scene nests or repeats its nodes without end")
+            if depth > _MAX_DEPTH or self.visits > _MAX_NODES:
+                raise Refusal(
+                    f"the VRML scene has over {_MAX_NODES:,} nodes or {_MAX_DEPTH} levels"
+                )
             if child.kind in ("Coordinate", "Coordinate3") and "point" in child.lists:
                 key = id(child), placement.tobytes()
                 shape = self.shapes.setdefault(key, _Shape(child, placement))

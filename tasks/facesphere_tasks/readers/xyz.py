@@ -1,5 +1,6 @@
 """Plain tables of points: XYZ, CSV, ASC, PTS and TXT."""
 
+import csv
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +13,10 @@ from .source import Source
 
 SAMPLE_BYTES = 1 << 15
 _SAMPLE_ROWS = 40
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.I | re.A)
+_NUMBER = re.compile(r"[-+]?(\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.I | re.A)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_HUNDREDS = re.compile(r"-?[1-9]\d{0,2}")
+_PADDED = re.compile(r"^\t.*\.|\t\t\S|\d +[-+]?\d")  # tabs that only line up the columns
 _AXIS = re.compile(r"\W*(?:(?:points?|pos|position|coord|vertex)[ _.:]?)?([xyz])(?:\W.*|_[mc]?m)?")
 
 
@@ -52,6 +56,8 @@ def find_layout(lines: list[str]) -> Layout:
         start = next((line.strip() for line in lines if line.strip()), "")
         raise Refusal(f"no rows of three numbers (x, y, z) were found; it starts {start[:60]!a}")
     first, separator = found
+    if _is_column_numbers(lines[first : first + 2], separator):
+        first += 1
     rows = [_fields(line, separator) for line in lines[first : first + _SAMPLE_ROWS]]
     rows = [row for row in rows if any(row)]
     above = [line for line in lines[:first] if line.strip(" \t\r\n,;|\"'")]
@@ -59,21 +65,40 @@ def find_layout(lines: list[str]) -> Layout:
     columns = _named_columns(names)
     if separator == "," and _has_split_decimals(rows, len(names) if columns else 0):
         raise Refusal(
-            "commas seem to serve both as decimal marks and between columns; "
+            "commas seem to stand both within numbers and between columns; "
             "save it with decimal points, or with semicolons between columns"
         )
     if columns and len(rows[0]) == len(names) + 1 and _is_numbered(rows, lines, separator):
         columns = [column + 1 for column in columns]  # R and pandas leave row numbers unnamed
-    columns = columns or ((1, 2, 3) if _is_numbered(rows, lines, separator) else (0, 1, 2))
-    numbers = "".join(row[column] for row in rows for column in columns if column < len(row))
-    decimal = "." if "." in numbers or separator == "," else "," if "," in numbers else ".,"
+    columns = columns or ([1, 2, 3] if _is_numbered(rows, lines, separator) else [0, 1, 2])
+    decimal = _decimal_mark([row[c] for row in rows for c in columns if c < len(row)], separator)
     count = above[0].strip() if len(above) == 1 else ""
     declared = int(count) if count.isdecimal() and len(count) < 20 else None
     return Layout(first, separator, decimal, columns, declared)
 
 
 def _fields(line: str, separator: str) -> list[str]:
-    return [field.strip(" \t\r\n\"'") for field in line.split("#")[0].split(separator or None)]
+    line = line.partition("#")[0].rstrip("\r\n")
+    quoted = separator and '"' in line
+    fields = (
+        next(csv.reader([line], delimiter=separator)) if quoted else line.split(separator or None)
+    )
+    return [field.strip(" \t\"'") for field in fields]
+
+
+def _decimal_mark(numbers: list[str], separator: str) -> str:
+    """One for the whole file, so that a number grouped by the other is refused, not misread."""
+    with_comma = [number for number in numbers if "," in number]
+    if any("." in number for number in numbers):
+        return "."
+    if not with_comma:
+        return "." if separator == "," else ".,"
+    if all(map(_THOUSANDS.fullmatch, with_comma)) and any(map(_HUNDREDS.fullmatch, numbers)):
+        raise Refusal(
+            f"the comma in {with_comma[0]} could mark decimals or thousands; "
+            "save it with decimal points and no grouping"
+        )
+    return ","
 
 
 def first_row(lines: list[str]) -> tuple[int, str] | None:
@@ -83,9 +108,15 @@ def first_row(lines: list[str]) -> tuple[int, str] | None:
             fields = [field for field in _fields(line, separator) if field]
             numbers = sum(len(field) < 400 and bool(_NUMBER.fullmatch(field)) for field in fields)
             if numbers >= 3 and numbers >= 0.6 * len(fields):
-                aligned = separator == "\t" and ("\t\t" in line or line.startswith("\t"))
-                return index, "" if aligned else separator
+                padded = separator == "\t" and _PADDED.search(line)
+                return index, "" if padded else separator
     return None
+
+
+def _is_column_numbers(lines: list[str], separator: str) -> bool:
+    """Whether the first line is the 0,1,2 that pandas writes above an array."""
+    names = [name for name in _fields(lines[0], separator) if name]
+    return names == list(map(str, range(len(names)))) and "." in "".join(lines[1:])
 
 
 def _named_columns(names: list[str]) -> list[int] | None:
@@ -107,7 +138,10 @@ def _is_numbered(rows: list[list[str]], lines: list[str], separator: str) -> boo
 
 def _has_split_decimals(rows: list[list[str]], named: int) -> bool:
     """As in 12,05,-3,5,40,25: whole numbers only, and too many or with leading zeros."""
-    if any("." in field for row in rows for field in row) or max(map(len, rows)) < 6:
+    if (
+        any("." in field or "," in field for row in rows for field in row)
+        or max(map(len, rows), default=0) < 6
+    ):
         return False
     padded = any(re.fullmatch(r"0\d+", field) for row in rows for field in row[1::2])
     return padded or 0 < named < max(len([field for field in row if field]) for row in rows) - 1

@@ -1,0 +1,193 @@
+import io
+import shutil
+import subprocess
+import sys
+import uuid
+
+import fsspec
+import numpy as np
+import pytest
+from PIL import Image
+
+from facesphere.datasets import SourceSettings, catalogue
+from facesphere.errors import FacesphereError
+
+TABLE = "x,y,z\n" + "1.5,2.5,3.5\n" * 1000
+
+
+def png(kind, *shape):
+    file = io.BytesIO()
+    Image.fromarray(np.ones(shape, kind)).save(file, "png")
+    return file.getvalue()
+
+
+def people(found):
+    return {entry.path: entry.subject for entry in found.entries}
+
+
+def test_one_folder_a_person_in_natural_order(tree):
+    names = ["007/take.ply", "007/take2.OBJ", "007/take10.abs.gz", "007/take (2).ply", "7/a.stl"]
+    found = catalogue(tree(*names))
+    assert sorted(people(found).values()) == ["007"] * 4 + ["7"]
+    assert [entry.path for entry in found.entries if entry.subject == "007"] == names[:4]
+    assert (found.description, found.notes) == ("One folder a person: 5 scans of 2 people", [])
+
+
+def test_what_is_left_out_is_named(tree):
+    scans = {
+        "a/1.obj": "v",
+        "a/2.csv": TABLE,
+        "b/d.png": png("u2", 2, 2),
+        "b/3.glb": "g",
+        "b/4.ply": "",
+    }
+    others = {
+        "a/1.png": png("u2", 2, 2),
+        "a/1.glb": "g",
+        "a/marks.txt": "1 2 3\n" * 68,
+        "b/photo.png": png("u1", 2, 2, 3),
+        "b/.old.ply": "p",
+        ".trash/x.ply": "p",
+        "loose.ply": "p",
+        "truth.csv": TABLE,
+        "out/study.json": "{}",
+        "out/exports/x.npy": "n",
+    }
+    found = catalogue(tree(scans, others, "__MACOSX/a/._1.obj", "a/._1.obj", "a/.DS_Store"))
+    assert set(people(found)) == set(scans)
+    notes = "\n".join(found.notes)
+    for name in [
+        "1.png",
+        "1.glb",
+        "marks.txt",
+        ".old.ply",
+        ".trash/",
+        "loose.ply",
+        "truth.csv",
+        "out/",
+    ]:
+        assert name in notes
+
+
+def test_a_folders_manifest_rules_and_unlisted_scans_are_named(tree):
+    root = tree("set/a/1.ply", "set/a/2.ply", {"set/Manifest.csv": "path,subject\na/1.ply,x\n"})
+    for source in (root, root / "set"):
+        found = catalogue(source)
+        assert people(found) == {"a/1.ply": "x"}
+        assert "a/2.ply" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["export 3/scans/{}/x.ply", "{}/session1/x.ply", "2024-05-01/{}/x.ply", "{}/scan01/model.obj"],
+)
+def test_the_level_that_names_people(tree, layout):
+    names = {layout.format(name): name for name in ("Cam", "Val")}
+    assert people(catalogue(tree(*names))) == names
+
+
+def test_train_and_test_folders_give_the_split(tree):
+    found = catalogue(tree("Train/a/1.ply", "test/b/1.ply"))
+    assert {e.subject: e.labels["split"] for e in found.entries} == {"a": "train", "b": "test"}
+    with pytest.raises(FacesphereError, match="'a' is in both"):
+        catalogue(tree("test/a/2.ply"))
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["ann_1.ply", "bob_1.ply"], "cannot be told.*manifest"),
+        (["neutral/ann.ply", "smile/ann.ply"], "cannot be told"),
+        (["x/ann/1.ply", "y/ann/1.ply"], r"'x' or 'ann'.*'\*/\{subject\}/\*'"),
+        (["patients/01/1.ply", "controls/01/1.ply"], "one person or two"),
+        (["a/photo.jpg"], "holds no scans.*photo.jpg"),
+    ],
+)
+def test_subjects_are_not_guessed(tree, names, cause):
+    with pytest.raises(FacesphereError, match=cause):
+        catalogue(tree(*names))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{subject}_{expression}",
+        "*/{Subject}_{expression}.PLY",
+        r"^(?P<subject>\w+)_(?P<expression>\w+)",
+    ],
+)
+def test_name_patterns(tree, pattern):
+    root = tree("x/ann_smile.ply", "x/bob_neutral.ply", "x/odd.ply")
+    found = catalogue(root, SourceSettings(pattern=pattern))
+    assert [(entry.subject, entry.labels) for entry in found.entries] == [
+        ("ann", {"expression": "smile"}),
+        ("bob", {"expression": "neutral"}),
+    ]
+    assert "x/odd.ply" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [("{name}_*", "must hold"), ("(?P<subject>", "malformed"), ("{subject}-*", "fits no scan")],
+)
+def test_wrong_patterns(tree, pattern, cause):
+    with pytest.raises(FacesphereError, match=cause):
+        catalogue(tree("ann_1.ply"), SourceSettings(pattern=pattern))
+
+
+def test_an_export_in_two_formats_counts_once(tree):
+    found = catalogue(tree("a/1.ply", "a/1.obj", "b/1.stl", "b/1.obj"))
+    assert list(people(found)) == ["a/1.ply", "b/1.obj"]
+    assert "a/1.obj, b/1.stl" in found.notes[0]
+
+
+def test_links_are_followed_once_and_broken_ones_kept(tree, tmp_path):
+    root = tree("a/1.ply", "../elsewhere/1.ply")
+    (root / "b").symlink_to(tmp_path / "elsewhere")
+    (root / "a/loop").symlink_to(root)
+    (root / "a/2.ply").symlink_to(tmp_path / "gone")
+    assert list(people(catalogue(root))) == ["a/1.ply", "a/2.ply", "b/1.ply"]
+
+
+def test_wrong_sources(tree, tmp_path):
+    root = tree("a.ply", "list.xlsx")
+    (tmp_path / "empty").mkdir()
+    for source, cause in [
+        (tmp_path / "typo", "typo: there is no such folder"),
+        (tmp_path / "empty", "It is empty"),
+        (root / "a.ply", "single scan"),
+        (root / "list.xlsx", "save the sheet as CSV"),
+        ("", "blank"),
+        ("memory://nothing-here", "no such folder"),
+        ("unknown://x", "cannot be read"),
+        (f"zip://::{root}/a.ply", "cannot be read"),
+    ]:
+        with pytest.raises(FacesphereError, match=cause):
+            catalogue(source)
+
+
+@pytest.mark.parametrize("protocol", ["memory", "zip", "zip folder", "file"])
+@pytest.mark.parametrize("manifest", [False, True])
+def test_fsspec_addresses_list_what_the_local_folder_does(tree, tmp_path, protocol, manifest):
+    files = {"a/1.ply": "one", "b/2.csv": TABLE, "b/notes.txt": "n", "b/._2.ply": "junk"}
+    root = tree(files, {"manifest.csv": "path,subject\na\\1.ply,x\n"} if manifest else {})
+    if protocol == "memory":
+        address = f"memory://{uuid.uuid4().hex}"
+        fsspec.filesystem("memory").put(str(root), address, recursive=True)
+    elif protocol == "zip":
+        address = f"zip://::{shutil.make_archive(tmp_path / 'all', 'zip', root)}"
+    elif protocol == "zip folder":
+        address = (
+            f"zip://source::{shutil.make_archive(tmp_path / 'all', 'zip', tmp_path, 'source')}"
+        )
+    else:
+        address = f"file://{root}"
+    found, local = catalogue(address), catalogue(root)
+    assert (people(found), found.notes) == (people(local), local.notes)
+    with fsspec.open(found.entries[0].location) as file:
+        assert file.read() == b"one"
+
+
+def test_the_settings_import_lightly():
+    code = "import sys, facesphere.datasets; print({'numpy', 'fsspec'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
