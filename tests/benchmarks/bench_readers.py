@@ -5,7 +5,7 @@
 Peers: pip install pyminiply rapidobj polars trimesh (rapidobj needs Python 3.12). One that is
 missing is reported as such. Everything runs on one core, in turn, and the best CPU time counts.
 Peers parse a mesh's faces whatever its size, and we do so only for a coarse one: the rows marked
-coarse, with one vertex row fewer than the threshold, show like for like.
+coarse, just under the threshold, compare like with like.
 """
 
 import argparse

@@ -13,11 +13,14 @@ def is_coarse(vertices: int) -> bool:
 
 
 def triangulate(corners: np.ndarray, sizes: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """(T, 3) fans of the polygons `corners[start : start + size]`. Any non-index becomes -1."""
-    fans = np.maximum(sizes - 2, 0)
-    first = np.repeat(starts, fans)
-    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(fans) - fans, fans)
-    corners = np.where((corners >= 0) & (corners < 2**31), corners, -1).astype(np.int64)
+    """(T, 3) fans of the polygons `corners[start : start + size]`. NaN becomes -1."""
+    corners = np.fmin(np.fmax(corners, -1.0), 2.0**31 - 1).astype(np.int32)
+    if (sizes == 3).all():
+        first, second = starts, starts + 1
+    else:
+        fans = np.maximum(sizes - 2, 0)
+        first = np.repeat(starts, fans)
+        second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(fans) - fans, fans)
     return np.stack([corners[first], corners[second], corners[second + 1]], axis=1)
 
 

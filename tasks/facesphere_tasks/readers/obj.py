@@ -18,7 +18,7 @@ _CONTINUED = re.compile(rb" \\[ \t]*\r?\n")
 def read_obj(source: Source) -> Scan:
     text.require_text(source)
     points: list[np.ndarray] = []
-    triangles = [np.empty((0, 3), np.int64)]
+    triangles = [np.empty((0, 3), np.int32)]
     count = triangle_count = 0
     line, carried = 1, b""
     for block in text.blocks(source):

@@ -115,7 +115,7 @@ class _Text:
     def triangles(self, element: Element) -> tuple[np.ndarray, int]:
         if element.corners != element.lists[0]:
             self.skip(element)
-            return np.empty((0, 3), np.int64), 0
+            return np.empty((0, 3), np.int32), 0
         return self.table.triangles(element.rows, element.names.index(element.lists[0]))
 
     def skip(self, element: Element) -> None:
@@ -137,6 +137,8 @@ class _Binary:
 
     def triangles(self, element: Element) -> tuple[np.ndarray, int]:
         polygons = self._rows_with_lists(element)[element.corners or ""]
+        if polygons.shape[1:] == (3,) and polygons.dtype.kind in "iu":
+            return _packed(polygons), len(polygons)
         if polygons.ndim == 2:
             corners, sizes = polygons.ravel(), np.full(len(polygons), polygons.shape[1])
         else:
@@ -200,3 +202,9 @@ class _Binary:
             raise Refusal(f"the PLY's '{element.layout.name}' rows are damaged") from None
         self.source.unread(stream.read())
         return rows
+
+
+def _packed(rows: np.ndarray) -> np.ndarray:
+    """A contiguous copy in native byte order. Copying whole rows is several times quicker."""
+    whole = rows.view(f"V{rows.itemsize * rows.shape[1]}").copy().view(rows.dtype)
+    return whole.astype(rows.dtype.newbyteorder("="), copy=False)

@@ -75,7 +75,7 @@ class Source:
 
     def _next(self, size: int) -> bytes:
         if not self.gzipped:
-            return self._file.read(min(size, self.size))
+            return self._file.read(max(min(size, self.size - self._file.tell()), 0))
         from isal import igzip, isal_zlib
 
         try:

@@ -141,7 +141,7 @@ class Table:
 
     def triangles(self, count: int, column: int = 0) -> tuple[np.ndarray, int]:
         """Fans of rows that hold a corner count in `column`, then corners; and the whole rows."""
-        parts, whole_rows = [np.empty((0, 3), np.int64)], 0
+        parts, whole_rows = [np.empty((0, 3), np.int32)], 0
         for _, rows in self.rows(count):
             room = rows.sizes - column - 1
             starts = (np.cumsum(rows.sizes) - room)[room >= 0]

@@ -72,7 +72,7 @@ def read_vrml(source: Source) -> Scan:
     points = parts[0] if len(parts) == 1 else np.concatenate(parts)
     if not mesh.is_coarse(count):
         return Scan(points)
-    triangles, before, total = [np.empty((0, 3), np.int64)], 0, 0
+    triangles, before, total = [np.empty((0, 3), np.int32)], 0, 0
     for shape, part in zip(shapes.values(), parts, strict=True):
         for faces in shape.faces:
             local = _triangles(_numbers(data, faces.lists["coordIndex"]))

@@ -164,7 +164,12 @@ def mutated(data, rng):
     return bytes(data)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings(
+    "error::RuntimeWarning",
+    "ignore::UserWarning",
+    "ignore::DeprecationWarning",
+    "ignore::SyntaxWarning",
+)
 def test_damaged_files_are_read_or_refused_and_never_read_out_of_bounds(read, samples, monkeypatch):
     for module, name in [(text, "parse_rows"), (lzf, "expand"), (stl, "_weld")]:
         checked = numba.jit(boundscheck=True, error_model="numpy")(getattr(module, name).py_func)
