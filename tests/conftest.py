@@ -1,6 +1,7 @@
 """Fixtures shared by every test."""
 
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -56,3 +57,31 @@ def make_store(tmp_path):
         return Store.open(store.address)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def simulated_set(tmp_path_factory):
+    """A folder of three scans each of four people, and manifest.csv. Tests must not change it."""
+    from facesphere.demo_set import write_scans
+
+    return write_scans(tmp_path_factory.mktemp("simulated"), people=4, takes=3, seed=3).parent
+
+
+@pytest.fixture
+def scan_folder(simulated_set, tmp_path):
+    """A copy to change, as a folder a person with no manifest."""
+    ignore = shutil.ignore_patterns("manifest.csv")
+    return shutil.copytree(simulated_set, tmp_path / "scans", ignore=ignore)
+
+
+@pytest.fixture(scope="session")
+def content():
+    """What two studies of the same scans must agree in, as something to compare with ==."""
+    from facesphere.store import Store
+
+    def read(address):
+        store = Store.open(address)
+        arrays = {name: store.array(name)[:].tobytes() for name in store.arrays}
+        return arrays | {"scans.csv": store.read_bytes("scans.csv"), "revision": store.revision}
+
+    return read

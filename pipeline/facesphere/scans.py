@@ -9,6 +9,7 @@ import numpy as np
 
 from facesphere.extraction.settings import COLUMNS, ScanSettings
 from facesphere.store.files import open_file
+from facesphere.threads import one_native_thread
 from facesphere_tasks import alignment, readers
 from facesphere_tasks.angles import angles_from_rotation, rotation_from_angles
 
@@ -17,13 +18,13 @@ RETRY_SECONDS = (0.1, 0.5)
 LASTING_ERRORS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 
 
-def read(location: str, settings: ScanSettings) -> readers.Scan:
-    """Read a path or URL, trying again after an error that may pass."""
+def read(location: str, **options: Any) -> readers.Scan:
+    """Read a path or URL, trying again after an error that may pass. Options are `read_scan`'s."""
     opener: Any = open_file
     waits = list(RETRY_SECONDS)
     while True:
         try:
-            return readers.read_scan(location, opener, settings.intrinsics, settings.depth_unit_mm)
+            return readers.read_scan(location, opener, **options)
         except OSError as error:
             if isinstance(error, LASTING_ERRORS) or not waits:
                 raise
@@ -31,12 +32,13 @@ def read(location: str, settings: ScanSettings) -> readers.Scan:
 
 
 def align(scan: readers.Scan, settings: ScanSettings) -> alignment.Face:
-    return alignment.align_face(
-        scan.surface_points(),
-        unit_mm=scan.unit_mm if settings.unit is None else settings.unit,
-        rotation=rotation_from_angles(*settings.pose) if settings.pose else None,
-        nose=np.array(settings.nose) if settings.nose else None,
-    )
+    with one_native_thread():
+        return alignment.align_face(
+            scan.surface_points(),
+            unit_mm=scan.unit_mm if settings.unit is None else settings.unit,
+            rotation=rotation_from_angles(*settings.pose) if settings.pose else None,
+            nose=np.array(settings.nose) if settings.nose else None,
+        )
 
 
 def figures(face: alignment.Face) -> dict[str, float]:

@@ -176,7 +176,7 @@ def read_catalogue(source: str, settings: Settings, monitor: Monitor) -> list[Sc
 
     from facesphere.extraction.listing import to_records
 
-    return to_records(found.entries, source, settings.scan)
+    return to_records(found.entries, source, settings)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, ValidationError
 
+from facesphere.datasets.settings import SourceSettings
 from facesphere.errors import FacesphereError
 from facesphere.evaluation.settings import EvaluationSettings, SelectionSettings
 from facesphere.extraction.settings import ScanSettings, StoreSettings
@@ -28,10 +29,6 @@ class PatternSettings(Section):
     radius: int = Field(2, ge=1, le=4, description="R, in pixels")
     mm_per_level: float = Field(0.35, gt=0, description="depth of one grey level")
     regions: Literal["parts", "grid"] = Field("parts", description="five face parts, or a grid")
-
-
-class SourceSettings(Section):
-    pattern: str | None = None
 
 
 class Settings(Section):

@@ -12,8 +12,10 @@ import facesphere
 SHORTCUTS = {
     "seed": "seed",
     "pattern": "source.pattern",
+    "subset": "source.subset",
+    "encoding": "source.encoding",
     "unit": "scan.unit",
-    "intrinsics": "scan.intrinsics",
+    "intrinsics": "source.intrinsics",
     "method_names": "evaluation.methods",
     "trained": "evaluation.model",
 }
@@ -30,6 +32,8 @@ def _source(parser: Parser) -> None:
     add("source", metavar="SOURCE", help="a folder of scans, or a manifest CSV; local or a URL")
     add("--out", "-o", metavar="STUDY", required=True, help="a study, or a new folder for one")
     add("--pattern", help="how subjects are told from file names (docs/your-data.md)")
+    add("--subset", help="a dataset's named subset, or LABEL=VALUE[,VALUE]")
+    add("--encoding", help="of the manifest, if it is not UTF-8")
     add("--prune", action="store_true", help="drop stored scans that this source does not have")
     add("--retry-refused", action="store_true", help="read refused scans again")
     add("--readmit", metavar="SUBJECT", action="append", default=[], help="undo a forget's ban")
@@ -38,7 +42,7 @@ def _source(parser: Parser) -> None:
 def _scan(parser: Parser) -> None:
     add = parser.add_argument
     add("--unit", help="mm, cm, m, in, or millimetres per unit (default: found for each scan)")
-    add("--intrinsics", metavar="FX,FY,CX,CY", help="of depth images, in place of their JSON")
+    add("--intrinsics", metavar="FX,FY,CX,CY", help="of depth images; or a JSON file")
 
 
 def _study(parser: Parser) -> None:

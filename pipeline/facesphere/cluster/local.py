@@ -5,10 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import os
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing import spawn
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from multiprocessing import resource_tracker, spawn
 from typing import Any
 
 import dask
@@ -16,7 +15,8 @@ import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
-from threadpoolctl import threadpool_limits
+
+from facesphere.threads import one_native_thread, shared
 
 SCANS_A_WORKER = 24
 """With fewer, another process takes longer to start than it saves."""
@@ -34,16 +34,11 @@ def workers_for(scans: int) -> int:
 @contextmanager
 def local_client(processes: int, dashboard: bool, profile: bool) -> Iterator[Client]:
     """Single-threaded worker processes or, if `processes` is 0, threads of this one."""
-    environment = dask.config.get(SPAWN_ENVIRONMENT) | ALLOCATOR
-    config = {
-        SPAWN_ENVIRONMENT: environment,
-        "distributed.scheduler.allowed-failures": 2,
-        "distributed.worker.profile.enabled": profile,
-    }
     with ExitStack() as stack:
-        stack.enter_context(_settled(config, [*environment, "PYTHONHASHSEED"]))
+        stack.enter_context(_settled())
         if not processes:
-            stack.enter_context(threadpool_limits(1))
+            stack.enter_context(one_native_thread())
+        stack.enter_context(nullcontext() if profile else _no_profiler())
         cluster = LocalCluster(
             n_workers=processes or 1,
             threads_per_worker=1 if processes else CPU_COUNT,
@@ -71,29 +66,26 @@ def _close(cluster: LocalCluster) -> None:
     cluster.close()
 
 
-_users = 0
-_undo = ExitStack()
-_changing = threading.Lock()
+_no_profiler = shared(lambda: dask.config.set({"distributed.worker.profile.enabled": False}))
 
 
+@shared
 @contextmanager
-def _settled(config: dict[str, Any], variables: list[str]) -> Iterator[None]:
-    """Process-wide changes, which last while any thread has a cluster of ours."""
-    global _users
-    with _changing:
-        if not _users:
-            _undo.enter_context(dask.config.set(config))
-            _undo.enter_context(_own_main_module())
-            _undo.enter_context(_restoring(variables))
-            _undo.enter_context(quiet_logs())
-        _users += 1
-    try:
+def _settled() -> Iterator[None]:
+    environment = dask.config.get(SPAWN_ENVIRONMENT) | ALLOCATOR
+    config = {SPAWN_ENVIRONMENT: environment, "distributed.scheduler.allowed-failures": 2}
+    if os.name == "posix":
+        # It frees a dead worker's semaphores, and would print a warning each time.
+        with _restoring(["PYTHONWARNINGS"]):
+            os.environ["PYTHONWARNINGS"] = "ignore"
+            resource_tracker.ensure_running()
+    with (
+        dask.config.set(config),
+        _restoring([*environment, "PYTHONHASHSEED"]),
+        _own_main_module(),
+        quiet_logs(),
+    ):
         yield
-    finally:
-        with _changing:
-            _users -= 1
-            if not _users:
-                _undo.close()
 
 
 @contextmanager
@@ -132,6 +124,7 @@ def _restoring(variables: list[str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+@shared
 @contextmanager
 def quiet_logs() -> Iterator[None]:
     """What matters of Dask's log reaches the user as an error or a note."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from facesphere.errors import FacesphereError
@@ -72,6 +73,7 @@ def _make_probe() -> Callable[..., dict[str, str]]:
     return probe
 
 
+@cache
 def build() -> str:
     """The version and a hash of the source, since two checkouts can share a version number."""
     import hashlib

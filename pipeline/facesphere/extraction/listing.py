@@ -13,10 +13,9 @@ from pydantic import ValidationError
 import facesphere
 from facesphere import scans
 from facesphere.errors import FacesphereError
-from facesphere.extraction.settings import ScanSettings
 from facesphere.graphs.extract import refusal
 from facesphere.progress import Monitor, count
-from facesphere.settings import explain
+from facesphere.settings import Settings, explain
 from facesphere.store.files import filesystem, is_remote
 from facesphere.store.store import digest
 from facesphere.store.table import ScanRecord
@@ -26,15 +25,16 @@ if TYPE_CHECKING:
     from facesphere.datasets import Entry
 
 
-def to_records(entries: Sequence[Entry], source: str, settings: ScanSettings) -> list[ScanRecord]:
-    usual = settings.model_dump(mode="json", exclude_none=True)
+def to_records(entries: Sequence[Entry], source: str, settings: Settings) -> list[ScanRecord]:
+    given = settings.source.model_dump(mode="json", exclude_none=True)
+    reader = {name: given[name] for name in settings.source.reader_options() if name in given}
 
     def record(entry: Entry) -> ScanRecord:
         try:
-            own = settings.for_scan(entry.labels)
+            own = settings.scan.for_scan(entry.labels)
         except ValidationError as error:
             raise FacesphereError(f"{source}, the row of {entry.path}: {explain(error)}") from None
-        options = usual if own is settings else own.model_dump(mode="json", exclude_none=True)
+        options = reader | own.model_dump(mode="json", exclude_none=True)
         labels = dict(entry.labels)
         return ScanRecord(entry.path, entry.subject, entry.location, source, labels, options)
 

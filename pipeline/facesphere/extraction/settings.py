@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator
 
 from facesphere.section import Section
 
@@ -28,10 +28,6 @@ class ScanSettings(Section):
         None, description="yaw, pitch, roll in degrees; 0,0,0 looks along +z with +y up"
     )
     nose: Triple | None = Field(None, description="the nose tip, in the file's frame and unit")
-    intrinsics: tuple[PositiveFloat, PositiveFloat, float, float] | None = Field(
-        None, description="fx, fy, cx, cy of depth images, in place of their JSON files"
-    )
-    depth_unit_mm: PositiveFloat | None = Field(None, description="of one count in depth images")
 
     @field_validator("unit", mode="before")
     @classmethod
@@ -46,7 +42,7 @@ class ScanSettings(Section):
         except ValueError:
             raise ValueError("give mm, cm, m, in, auto, or millimetres per unit") from None
 
-    @field_validator("pose", "nose", "intrinsics", mode="before")
+    @field_validator("pose", "nose", mode="before")
     @classmethod
     def _listed(cls, numbers: Any) -> Any:
         if isinstance(numbers, str):

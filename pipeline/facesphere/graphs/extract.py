@@ -19,6 +19,7 @@ from facesphere.store.blocks import Batch, Piece, gather, save_batch
 from facesphere.store.files import Folder
 from facesphere.store.store import HEADER, digest
 from facesphere.store.table import ScanRecord
+from facesphere.threads import one_native_thread
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.grid import SIZE, RangeImage
 
@@ -50,7 +51,8 @@ class Recipe:
     keys: Mapping[str, str]
 
     def describe(self, images: Sequence[RangeImage]) -> dict[str, np.ndarray]:
-        return {d.name: _rows(d, images, self.settings) for d in self.descriptors}
+        with one_native_thread():
+            return {d.name: _rows(d, images, self.settings) for d in self.descriptors}
 
     def arrays(self, images: Sequence[RangeImage]) -> dict[str, np.ndarray]:
         """The range images and their descriptors; nothing if there are none."""
@@ -63,7 +65,7 @@ class Recipe:
 def extract_batch(study: Folder, folder: str, readings: Sequence[Reading], recipe: Recipe) -> Batch:
     if not study.exists(HEADER):
         raise FacesphereError(f"A worker cannot see the study, {study.address}.")
-    results = [find_face(reading) for reading in readings]
+    results = find_faces(readings)
     faces = {outcome["key"]: image for outcome, image in results if image}
     arrays = recipe.arrays(list(faces.values()))
     outcomes = [outcome for outcome, _ in results]
@@ -87,12 +89,18 @@ def refusal(reason: str, stamp: str = "") -> dict[str, Any]:
     return ScanRecord("", "", stamp=stamp, version=scans.VERSION, reason=reason).outcome()
 
 
-def find_face(reading: Reading) -> tuple[dict[str, Any], RangeImage | None]:
-    """A file's outcome, and its range image unless it is refused or known. It never raises."""
+def find_faces(readings: Sequence[Reading]) -> list[tuple[dict[str, Any], RangeImage | None]]:
+    """Each file's outcome, and its range image unless it is refused or known. It never raises."""
+    with one_native_thread():
+        return [_find_face(reading) for reading in readings]
+
+
+def _find_face(reading: Reading) -> tuple[dict[str, Any], RangeImage | None]:
     outcome = refusal("", reading.stamp)
-    settings = ScanSettings.model_validate(reading.options)
+    options = dict(reading.options)
+    settings = ScanSettings(**{name: options.pop(name, None) for name in ScanSettings.model_fields})
     try:
-        scan = scans.read(reading.location, settings)
+        scan = scans.read(reading.location, **options)
         outcome |= _identity(scan, reading.options)
         for known in reading.known:
             if known["key"] == outcome["key"]:

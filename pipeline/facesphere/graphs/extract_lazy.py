@@ -8,7 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from facesphere.graphs.extract import Reading, Recipe, find_face
+from facesphere.graphs.extract import Reading, Recipe, find_faces
 from facesphere.store.rewrite import blank
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 
@@ -35,7 +35,7 @@ def extract_rows(
     readings: Sequence[Reading], shared: tuple[Recipe, dict[str, np.ndarray]]
 ) -> dict[str, np.ndarray]:
     recipe, empty = shared
-    images = [find_face(reading)[1] for reading in readings]
+    images = [image for _, image in find_faces(readings)]
     ok = np.array([image is not None for image in images])
     rows = {n: np.full((len(ok), *a.shape[1:]), blank(a.dtype), a.dtype) for n, a in empty.items()}
     for name, values in recipe.arrays([image for image in images if image]).items():

@@ -1,0 +1,35 @@
+"""Changes to the whole process that several threads may want at once."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+from threadpoolctl import threadpool_limits
+
+
+def shared(
+    change: Callable[[], AbstractContextManager[object]],
+) -> Callable[[], AbstractContextManager[None]]:
+    """A context that the first thread to enter sets up, and the last to leave undoes."""
+    users, undo, turn = 0, ExitStack(), threading.Lock()
+
+    @contextmanager
+    def context() -> Iterator[None]:
+        nonlocal users
+        with turn:
+            if not users:
+                undo.enter_context(change())
+            users += 1
+        try:
+            yield
+        finally:
+            with turn:
+                users -= 1
+                if not users:
+                    undo.close()
+
+    return context
+
+
+one_native_thread = shared(lambda: threadpool_limits(1))
+"""More BLAS threads would compete with Dask's, and change the last bits of a result."""

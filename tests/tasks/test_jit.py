@@ -1,0 +1,25 @@
+import os
+import socket
+import subprocess
+import sys
+
+SCRIPT = """
+from facesphere_tasks.jit import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+def test_kernels_are_cached_for_each_host_and_not_beside_the_source(tmp_path):
+    script = tmp_path / "source" / "kernels.py"
+    script.parent.mkdir()
+    script.write_text(SCRIPT)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    outputs = [subprocess.check_output([sys.executable, script], env=environment) for _ in "12"]
+    assert [output.split() for output in outputs] == [[b"42", b"0"], [b"42", b"1"]]
+    assert os.listdir(tmp_path / "cache") == [socket.gethostname()]
+    assert os.listdir(script.parent) == ["kernels.py"]
