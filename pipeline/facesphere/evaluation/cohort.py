@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MOST_GENUINE_PAIRS = 20_000_000
 MOST_VALUES = 50
 """A label with more values than this is no grouping."""
+_PATH = re.compile(r"^[/\\~]|[^\d][/\\].*[/\\]")
 WORST = 12
 TITLES = {
     ALL: "All against all",
@@ -59,7 +61,7 @@ class Cohort:
         labels = {
             name: values[self.rows]
             for name, values in self.scans.labels.items()
-            if name != "split" and 1 < len(np.unique(values[self.rows])) <= MOST_VALUES
+            if name != "split" and _is_grouping(values[self.rows])
         }
         return constant("protocols", self.protocols), constant("labels", labels)
 
@@ -84,6 +86,12 @@ class Cohort:
 
     def titles(self) -> dict[str, Any]:
         return {name: TITLES.get(name, name) for name in self.protocols}
+
+
+def _is_grouping(column: np.ndarray) -> bool:
+    """Results can be shared, so a column of paths is not reported."""
+    values = np.unique(column).tolist()
+    return 1 < len(values) <= MOST_VALUES and not any(map(_PATH.search, values))
 
 
 def make_cohort(scans: ScanTable, rows: np.ndarray, masks: Mapping[str, str]) -> Cohort:

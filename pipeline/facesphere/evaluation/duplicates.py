@@ -64,7 +64,8 @@ def count_duplicates(pairs: list[dict[str, Any]]) -> tuple[dict[str, int], list[
     counts = {"scans": len(pairs)}
     counts |= {kind: sum(p[kind] for p in pairs) for kind in ("across_people", "across_split")}
     warning = (
-        "Scans that repeat another capture: {scans:,} ({across_people:,} under another person, "
-        "{across_split:,} across the split). They distort every figure; review.html lists them."
+        "Scans that seem to repeat another capture: {scans:,} ({across_people:,} under another "
+        "person, {across_split:,} across the split). They distort every figure; review.html "
+        "lists them."
     )
     return counts, [warning.format(**counts)] if pairs else []

@@ -57,20 +57,20 @@ def graph(
     for label in subsets:
         order = models[SELECTORS[label]]["order"]
         sizes = candidate_sizes(len(order), smallest=2, count=32)
-        accuracies = {side: folds.nearest_neighbour(order, sizes) for side, folds in sides.items()}
+        accuracies = {side: folds.curve(order, sizes) for side, folds in sides.items()}
         lazy["curves"][label] = sizes, accuracies
     if tested := sides.get("Test people"):
         names = {"KNN (all)": np.arange(shf.shape[1])}
         for name, columns in (names | {f"{k} + KNN": v for k, v in subsets.items()}).items():
-            lazy["identification"][name] = tested.nearest_neighbour(columns, [len(columns)])[0]
+            lazy["identification"][name] = tested.nearest_neighbour(columns)
             lazy["identification"][name.replace("KNN", "SVM")] = tested.svm(columns)
         lazy["identification"]["Random forest"] = tested.forest(trees, seed)
     if not split.untrainable:
         training = training_set(store, split.train, ("shf",))
         features, people = training.features["shf"], training.subjects
         importance = selection.forest_importance(features, people, trees, seed)
-        order = task("order_forest", descending, importance)
-        lazy["forest"] = order, selection.best_size(features, people, order)
+        ranking = task("order_forest", descending, importance)
+        lazy["forest"] = ranking, selection.best_size(features, people, ranking)
     lazy["faces"] = task("rebuild_face", _rebuilt, settings.harmonics.degree, subsets)
     return lazy
 

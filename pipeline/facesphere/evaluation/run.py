@@ -83,7 +83,7 @@ def evaluate(
             models.save_record(store, method.name, record | {"thresholds": own["thresholds"]})
     repeats = duplicates.duplicate_pairs(store, split, done["twins"])
     repeat_counts, warnings = duplicates.count_duplicates(repeats)
-    results = {
+    results: dict[str, Any] = {
         "revision": store.revision,
         "data": _census(store, np.arange(len(store.scans))) | {"duplicates": repeat_counts},
         "split": {
@@ -137,8 +137,9 @@ def _prepare(
             ready[name] = models.trained_model(store, method, split.train, settings)
     if folder and borrowed:
         notes += _check_disjoint(store, split, folder.address, list(borrowed.values()))
-        for name, saved in borrowed.items():
-            models.save_model(store, name, saved.record, saved.arrays)
+        if folder.address != store.url(models.MODELS):
+            for name, saved in borrowed.items():
+                models.save_model(store, name, saved.record, saved.arrays)
     return ready, skipped
 
 

@@ -19,6 +19,7 @@ from facesphere.evaluation.registry import resolve
 from facesphere.methods import Method, Model
 from facesphere.store.files import Folder
 from facesphere.store.store import Store, digest
+from facesphere.threads import one_native_thread
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -79,7 +80,8 @@ class Update:
         key = digest(models.code_key(method), model_key, inputs)
         scans = [scan.key for scan in store.scans]
         current, present = {scans[row] for row in np.flatnonzero(store.scans.ok)}, folder.names()
-        self._before = folder.read_json(INDEX) if INDEX in present else {"key": "", "parts": {}}
+        empty: dict[str, Any] = {"key": "", "parts": {}}
+        self._before = folder.read_json(INDEX) if INDEX in present else empty
         parts = {
             name: held
             for name, held in self._before["parts"].items()
@@ -125,8 +127,9 @@ class Update:
 
     def run(self, model: Model) -> Templates:
         """The same, in this thread."""
-        for writer in self.writers():
-            writer(model)
+        with one_native_thread():
+            for writer in self.writers():
+                writer(model)
         return _commit(self.templates, self._index if self._changed else None)
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,8 +33,11 @@ class CrossValidation:
         self._folds = classifiers.deal_folds(self._people, seed)
         self.is_possible = len(np.unique(self._people[self._folds >= 0])) > 1
 
-    def nearest_neighbour(self, order: Delayed | np.ndarray, sizes: Sequence[int]) -> Delayed:
-        """The accuracy on each number of the ranked columns."""
+    def nearest_neighbour(self, columns: np.ndarray) -> Delayed:
+        return task("rate_folds", itemgetter(0), self.curve(columns, [len(columns)]))
+
+    def curve(self, order: np.ndarray, sizes: Sequence[int]) -> Delayed:
+        """The nearest neighbour's accuracy on each number of the ranked columns."""
         ranked = task("pick_features", _columns, self._features, order)
         hits = task(
             "classify_knn",

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import dask
 from dask.delayed import Delayed
-from threadpoolctl import threadpool_limits
+
+from facesphere.threads import one_native_thread
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,7 +50,7 @@ def compute(graph: Any, client: Client | None) -> Any:
 
     BLAS rounds differently on several threads. Worker processes have one, and so must this one.
     """
-    with threadpool_limits(1):
+    with one_native_thread():
         return dask.compute(graph, scheduler=client or "threads", optimize_graph=False)[0]
 
 

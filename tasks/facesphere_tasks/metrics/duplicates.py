@@ -5,8 +5,9 @@ import numpy as np
 from facesphere_tasks.maps.grid import X, Y
 from facesphere_tasks.matching.distances import euclidean
 
-SAME_CAPTURE_MM = 0.05
-"""Range images closer than this (root mean square) share even their scanner's noise."""
+SAME_CAPTURE_MM = 0.18
+"""Root mean square. Aligning a saved copy anew moves its image by about 0.1 mm, whereas noise
+alone keeps two simulated captures of one face 0.3 mm apart."""
 _PIXELS = np.flatnonzero(np.hypot(X / 45, (Y - 5) / 55) < 1)[::19]
 _WINDOW = 512
 

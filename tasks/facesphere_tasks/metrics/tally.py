@@ -15,7 +15,6 @@ from facesphere_tasks.metrics.protocols import Gallery, Protocol
 from facesphere_tasks.metrics.verification import (
     HEADLINE_FAR,
     ascending_genuine,
-    ascending_impostors,
     count_reaching,
 )
 
@@ -72,7 +71,7 @@ def make_plan(people: np.ndarray, protocols: Mapping[str, Protocol], genuine: Pa
             probe = np.where(protocol.probes[held.i], held.i, held.j)
             mated[name][probe] = np.fmax(held.scores, -np.inf)
     impostors = len(people) * (len(people) - 1) // 2 - len(genuine.i)
-    tail = max(KEPT, int(2 * HEADLINE_FAR * impostors))
+    tail = max(KEPT, int(1.25 * HEADLINE_FAR * impostors))
     return Plan(people, protocols, genuine, marks, mated, tail, max(1, impostors // KEPT))
 
 
@@ -100,7 +99,8 @@ def tally_tile(scores: np.ndarray, row: int, column: int, plan: Plan) -> Tally:
     impostors, reached, ahead, rival = {}, {}, {}, {}
     floor = -np.inf
     for name, protocol in plan.protocols.items():
-        ordered = ascending_impostors(scores[impostor & protocol.holds(i[:, None], j)])
+        ordered = scores[impostor & protocol.holds(i[:, None], j)]
+        ordered.sort()
         impostors[name], reached[name] = len(ordered), count_reaching(ordered, plan.marks[name])
         if name == ALL and len(ordered) > plan.tail:
             floor = ordered[-plan.tail]

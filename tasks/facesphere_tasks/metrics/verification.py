@@ -50,18 +50,13 @@ def ascending_genuine(scores: np.ndarray) -> np.ndarray:
     return np.sort(np.where(np.isnan(scores), -np.inf, scores))
 
 
-def ascending_impostors(scores: np.ndarray) -> np.ndarray:
-    """Impostor scores in order, without the pairs that have none."""
-    ordered = np.sort(scores, axis=None)
-    return ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]
-
-
 def count_reaching(impostors: np.ndarray, genuine: np.ndarray) -> np.ndarray:
     """How many of the ascending impostor scores are at least as high as each genuine score."""
     return len(impostors) - np.searchsorted(impostors, genuine)
 
 
 def roc(genuine: np.ndarray, impostor: np.ndarray) -> Roc:
-    """The ROC of floating-point scores that fit in memory."""
-    genuine, impostor = ascending_genuine(genuine), ascending_impostors(impostor)
+    """The ROC of floating-point scores that fit in memory. NaN impostor scores are left out."""
+    genuine, impostor = ascending_genuine(genuine), np.sort(impostor)
+    impostor = impostor[: np.searchsorted(impostor, impostor.dtype.type(np.nan))]
     return Roc(genuine, count_reaching(impostor, genuine), len(impostor))

@@ -53,4 +53,4 @@ def some_people(people: np.ndarray, limit: int, each: int = 64) -> np.ndarray:
     sizes = np.minimum(np.diff(bounds), each)
     count = int(np.clip(limit / sizes.mean(), 1, len(sizes)))
     chosen = np.linspace(0, len(sizes) - 1, count).astype(int)
-    return np.concatenate([bounds[person] + np.arange(sizes[person]) for person in chosen])
+    return np.concatenate([bounds[person] + np.arange(int(sizes[person])) for person in chosen])

@@ -112,6 +112,8 @@ def test_a_study_that_only_trains_makes_a_model(make_store, features):
 def test_results_name_nobody(make_store, features, tmp_path):
     subjects = people(20, 4)
     labels = {"name": subjects, "file": [f"Person{row}.jpg" for row in range(80)]}
+    labels |= {"folder": ["/home/Person", r"C:\Person\scans"] * 40}
+    labels |= {"day": ["3/4/2020", "N/A"] * 40}
     labels |= {"expression": np.repeat(["Neutral", "neutral", "smile", ""], 20)}
     store = make_store(subjects, features(subjects), labels)
     mask = tmp_path / "Person.csv"
@@ -120,7 +122,7 @@ def test_results_name_nobody(make_store, features, tmp_path):
     assert "Person" not in json.dumps(results)
     assert tmp_path.name not in json.dumps(results)
     own = results["methods"]["shf"]
-    assert list(own["by"]) == ["expression"]
+    assert list(own["by"]) == ["day", "expression"]
     assert own["protocols"]["mine"]["genuine_pairs"] == 1
     assert own["protocols"]["neutral_vs_non_neutral"]["probes"] == 20
 
