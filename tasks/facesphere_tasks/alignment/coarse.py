@@ -1,5 +1,6 @@
 """Rough poses: the rigid reference, tried at every roll about each possible nose."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from facesphere_tasks.rotations import rotation_matrix
 ROLLS = 12
 PATCH_MM = 68.0
 PATCH_POINTS = 128
+LEAST_SHARE = 0.3
 TOLERANCES_MM = (10.0, 7.0, 5.0, 4.0, 3.0, 3.0)
 
 
@@ -26,11 +28,10 @@ def _planes() -> np.ndarray:
 
 def rough_poses(
     voxels: np.ndarray, tips: np.ndarray, leans: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each candidate nose, its best pose and the share of nearby points that the pose explains.
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Distinct poses about the candidate noses, those that explain most nearby points first.
 
-    Returns shares (K,), rotations (K, 3, 3) and origins (K, 3), such that
-    `(voxels - origin) @ rotation` is in the face's frame.
+    Each is a rotation and an origin: `(voxels - origin) @ rotation` is in the face's frame.
     """
     forward = leans / np.linalg.norm(leans, axis=1, keepdims=True)
     side = np.cross(forward, np.eye(3)[np.abs(forward).argmin(1)])
@@ -45,8 +46,11 @@ def rough_poses(
         near = within(voxels, tip, PATCH_MM)
         patch = near[np.linspace(0, len(near) - 1, min(len(near), PATCH_POINTS)).astype(int)]
         _register(patch, _planes(), rotations[k], origins[k], shares[k])
-    best = np.arange(len(tips)), shares.argmax(1)
-    return shares[best], rotations[best], origins[best]
+    while shares.max() > LEAST_SHARE:
+        best = np.unravel_index(shares.argmax(), shares.shape)
+        yield rotations[best], origins[best]
+        same_way = np.einsum("krij,ij->kr", rotations, rotations[best]) > 2.9  # within 18°
+        shares[same_way & (np.linalg.norm(origins - origins[best], axis=2) < 8)] = 0
 
 
 @vector_kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from facesphere_tasks.alignment.cloud import crop, spread_sample, thin
 from facesphere_tasks.alignment.fit import Fit, refine
-from facesphere_tasks.alignment.reference import AXIS_X, AXIS_Y, IDENTITY_MODES
+from facesphere_tasks.alignment.reference import AXIS_X, AXIS_Y
 from facesphere_tasks.alignment.search import find_face
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.filters import linear_matrix
@@ -81,8 +81,7 @@ def align_face(
 
 def _nose_tip(fit: Fit) -> np.ndarray:
     """The foremost point of the fitted face at rest, so that a sneer does not move it."""
-    at_rest = fit._replace(shape=fit.shape * (np.arange(len(fit.shape)) < IDENTITY_MODES))
     along = np.abs(AXIS_Y - 2) < 20
-    y, profile = AXIS_Y[along], at_rest.surface()[along, len(AXIS_X) // 2]
+    y, profile = AXIS_Y[along], fit.at_rest().surface()[along, len(AXIS_X) // 2]
     weights = np.exp((profile - profile.max()) / 1.5)
     return np.array([0, weights @ y, weights @ profile]) / weights.sum()

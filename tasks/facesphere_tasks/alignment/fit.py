@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.alignment.reference import BOTTOM, LEFT, STEP_MM, reference
+from facesphere_tasks.alignment.reference import BOTTOM, IDENTITY_MODES, LEFT, STEP_MM, reference
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.rotations import rotation_matrix
 
@@ -36,6 +36,10 @@ class Fit(NamedTuple):
         """This fit, followed by one made to the points that it placed."""
         origin = self.origin + self.rotation @ other.origin / self.scale
         return Fit(self.rotation @ other.rotation, origin, self.scale * other.scale, other.shape)
+
+    def at_rest(self) -> "Fit":
+        """The same person without the expression."""
+        return self._replace(shape=self.shape * (np.arange(len(self.shape)) < IDENTITY_MODES))
 
     def place(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin.astype(np.float32)) @ (self.rotation * self.scale).astype(

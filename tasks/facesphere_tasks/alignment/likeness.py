@@ -20,7 +20,7 @@ class Likeness(NamedTuple):
     eye: float = 0
     """The same for the better seen of the eye sockets."""
     relief: float = 0
-    """Correlation with the average face, once a smooth dome is taken from both."""
+    """Correlation with the average face in this expression, once a dome is taken from both."""
     upper_relief: float = 0
     """The same for the bridge of the nose, the eyes and the brow, which expression spares."""
     residual_mm: float = 0
@@ -29,12 +29,15 @@ class Likeness(NamedTuple):
     """The share of the middle of the face where there are only points well under the skin."""
     strain: float = 0
     """How far the reference had to bend: the root mean square of its modes' weights."""
+    asymmetry_mm: float = 0
+    """The median difference between the two sides, where both are seen."""
 
     @property
     def score(self) -> float:
         """About 0.9 for a whole face, 0.7 for a turned or covered one, less for other things."""
         relief = (self.relief + 2 * self.upper_relief) / 3
         flaws = 0.1 * max(self.residual_mm - 0.5, 0) + 0.3 * max(self.strain - 1.2, 0) + self.sunken
+        flaws += 0.08 * max(self.asymmetry_mm - 1.2, 0)
         return max(relief * (self.coverage * self.nose * self.eye) ** 0.25 - flaws, 0)
 
 
@@ -68,13 +71,17 @@ def likeness(points: np.ndarray, fit: Fit) -> Likeness:
         return np.bincount(cell[row, column][chosen], minlength=cell.size)[cell] > 0
 
     dome = np.stack([x**0, x, y, x * x, x * y, y * y], 1).astype(np.float64)
-    depths = np.stack([z, reference().depth[row, column]], 1)
+    depths = np.stack([z, (surface - fit.at_rest().surface() + reference().depth)[row, column]], 1)
     covered = cells_of(close)
     middle, nose, *eyes = (float(covered[region].mean()) for region in regions)
     whole, upper = (_correlation(depths[part], dome[part]) for part in (near, near & (y > 15)))
     sunken = float((cells_of(gap < -2 * CLOSE_MM) & ~covered)[regions[0]].mean())
     residual, strain = float(np.median(np.abs(gap[near]))), float(np.sqrt(np.mean(fit.shape**2)))
-    return Likeness(middle, nose, max(eyes), whole, upper, residual, sunken, strain)
+    gaps = np.full(cell.size, np.nan)
+    gaps[cell[row, column][near]] = gap[near]
+    differences = np.abs(gap - gaps[cell[row, -1 - column]])[near]
+    asymmetry = float(np.median(np.append(differences[~np.isnan(differences)], 0)))
+    return Likeness(middle, nose, max(eyes), whole, upper, residual, sunken, strain, asymmetry)
 
 
 def _correlation(pairs: np.ndarray, trend: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """Finding a face of unknown position, orientation and unit, cheapest guesses first."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +20,15 @@ RADIUS_MM = (25.0, 100.0, 3000.0)
 QUICK_POINTS, ALL_POINTS = 16_000, 300_000
 SIZE_RANGE = 1.3
 """No face is this many times larger or smaller than the average."""
-CERTAIN, LIKELY, ACCEPTED = 0.78, 0.7, 0.63
+CERTAIN, LIKELY, ACCEPTED = 0.78, 0.7, 0.62
 """Scores at which the search stops at once, stops after the present attempt, and succeeds."""
 LEAST_COVERAGE = 0.58
 """A profile shows less than this, and its pose cannot be trusted."""
 ODD_SCALE_DOUBT = 0.1
 """With any scale to choose from, chance finds better likenesses: they must score this more."""
+
+Rounds = tuple[tuple[int, int], ...]
+"""In each round, the rank of the last nose to try and how many rough poses to refine."""
 
 
 class Finding(NamedTuple):
@@ -59,8 +62,8 @@ def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None
     raise Refusal(_why_not(best, radius, unit_mm))
 
 
-def _attempts(radius: float, unit_mm: float | None) -> list[tuple[float, int, tuple[int, ...]]]:
-    """In order: a unit, how many points to look at, and after how many noses to take stock."""
+def _attempts(radius: float, unit_mm: float | None) -> list[tuple[float, int, Rounds]]:
+    """In order: a unit, how many points to look at, and the rounds to make."""
     if not 1e-30 < radius < 1e30:
         return []
     least, usual, greatest = (size / radius for size in RADIUS_MM)
@@ -68,32 +71,29 @@ def _attempts(radius: float, unit_mm: float | None) -> list[tuple[float, int, tu
     units = [unit_mm] if unit_mm else sorted(units, key=lambda unit: abs(np.log(unit / usual)))
     ladder = [] if unit_mm else [usual * 1.25**k for k in (-2, -1, -3, 0, 1, -4, 2, 3, 4, 5, 6, 7)]
     return [
-        *((unit, QUICK_POINTS, (3, 12)) for unit in units),
-        *((unit, ALL_POINTS, (32, 128)) for unit in units[:1]),
-        *((unit, 2 * QUICK_POINTS, (24,)) for unit in ladder),
-        *((unit, ALL_POINTS, (96,)) for unit in units[1:]),
+        *((unit, QUICK_POINTS, ((3, 2), (12, 3))) for unit in units),
+        *((unit, ALL_POINTS, ((4, 12), (16, 20), (128, 20))) for unit in units[:1]),
+        *((unit, 2 * QUICK_POINTS, ((24, 4),)) for unit in ladder),
+        *((unit, ALL_POINTS, ((96, 10),)) for unit in units[1:]),
     ]
 
 
-def _fits(
-    voxels: np.ndarray, rounds: tuple[int, ...], at_origin: bool
-) -> Iterator[tuple[Fit, Likeness]]:
+def _fits(voxels: np.ndarray, rounds: Rounds, at_origin: bool) -> Iterator[tuple[Fit, Likeness]]:
     """The bent reference, fitted from the few best rough poses of each round of noses."""
     if at_origin:
         voxels = within(voxels, np.zeros(3), 130)
-    tips, leans = nose_candidates(voxels, rounds[-1])
+    tips, leans = nose_candidates(voxels, rounds[-1][0])
     if at_origin:
         close = np.linalg.norm(tips, axis=1) < 20
         tips, leans = tips[close], leans[close]
-    for start, stop in pairwise((0, *rounds)):
-        if start >= len(tips):
-            return
-        shares, rotations, origins = rough_poses(voxels, tips[start:stop], leans[start:stop])
-        for k in np.argsort(-shares)[: 2 + len(shares) // 12]:
-            if shares[k] > 0.3:
-                near = within(voxels, origins[k], 115)
-                fit = refine(near, Fit.rigid(rotations[k], origins[k]), (6, 5, 4, 3, 3, 2.5))
+    start = 0
+    for stop, fits in rounds:
+        if start < len(tips):
+            for pose in islice(rough_poses(voxels, tips[start:stop], leans[start:stop]), fits):
+                near = within(voxels, pose[1], 115)
+                fit = refine(near, Fit.rigid(*pose), (6, 5, 4, 3, 3, 2.5))
                 yield fit, likeness(near, fit)
+        start = stop
 
 
 def _with_unit(fit: Fit, judged: Likeness, unit_mm: float | None) -> Finding:

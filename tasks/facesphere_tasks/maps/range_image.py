@@ -12,15 +12,17 @@ import numpy as np
 from facesphere_tasks.jit import kernel, vector_kernel
 from facesphere_tasks.maps.filters import blur, fill_holes
 from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, X, Y
+from facesphere_tasks.simulation.head import swelling
 
 ABOVE_MM, BELOW_MM = 4.5, 9.0
-"""How far from the guide skin may lie. The nose, the lips and the outline get more room."""
+"""How far from the guide skin may lie. What expression moves gets more room, the hairline less."""
 HIDDEN_MM = 25.0
 _ROOM = (
     1
-    + 0.8 * np.exp(-((X / 24) ** 2) - ((Y + 8) / 16) ** 2)
-    + 0.5 * np.exp(-((X / 30) ** 2) - ((Y + 45) / 22) ** 2)
-    + 0.8 * np.clip(np.hypot(X / 60, Y / 200) - 0.7, 0, 0.5) / 0.3
+    + 0.8 * swelling(X, Y, 0, -8, 24, 16)
+    + 0.8 * swelling(X, Y, 30, 6, 18, 16)
+    + 0.5 * swelling(X, Y, 0, -45, 40, 22)
+    - 0.35 * np.clip((Y + X**2 / 100 - 50) / 15, 0, 1)
 ).astype(np.float32)
 
 
@@ -41,7 +43,7 @@ def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict
 
     lift = np.where(hit, height / (steepness * _ROOM), 0)
     covered = lift > ABOVE_MM
-    for _ in range(2):  # a hand or a fringe slopes down to the skin: follow it
+    for _ in range(3):  # a hand or a fringe slopes down to the skin: follow it
         covered |= (blur(covered, 1.5) > 0.03) & (lift > ABOVE_MM / 2.5)
     foreign = blur(covered | (lift < -BELOW_MM), 1.0) > 0.12
     known = (hit & ~foreign).astype(np.float32)

@@ -14,23 +14,23 @@ ACTIONS = {
     "cheek raise": (40, 0, 22, 20, (1, 3, 3)),
     "frown": (26, -42, 16, 14, (1, -5, -1)),
     "stretch": (28, -42, 20, 16, (6, -3, -3)),
-    "pucker": (12, -38, 18, 14, (-5, 0, 4)),
+    "pucker": (12, -38, 18, 14, (-5, 0, 7)),
     "puff": (42, -32, 24, 24, (5, 0, 5)),
-    "upper lip raise": (10, -27, 18, 10, (0, 3, 1)),
+    "upper lip raise": (12, -27, 18, 12, (0, 5, 0)),
     "chin raise": (0, -58, 24, 18, (0, 4, 3)),
-    "sneer": (16, 0, 14, 20, (0.5, 4, 1)),
+    "sneer": (24, 2, 17, 19, (0, 7, 3.5)),
     "brow raise": (26, 52, 26, 18, (0, 5, 0.5)),
-    "brow lower": (18, 46, 20, 13, (-2, -4, 1.5)),
+    "brow lower": (26, 50, 24, 15, (-2, -4, 1.5)),
 }
 EXPRESSIONS = {
     "neutral": {},
     "happy": {"smile": 1.0, "cheek raise": 0.9, "jaw": 0.15},
     "surprise": {"jaw": 0.9, "brow raise": 1.0},
-    "anger": {"brow lower": 1.0, "sneer": 0.4, "chin raise": 0.4},
+    "anger": {"brow lower": 1.0, "sneer": 0.3, "chin raise": 0.4},
     "disgust": {"sneer": 1.0, "upper lip raise": 1.0, "brow lower": 0.6},
     "sadness": {"frown": 1.0, "chin raise": 0.8, "brow raise": 0.4},
     "fear": {"stretch": 1.0, "jaw": 0.4, "brow raise": 0.8},
-    "puff": {"puff": 1.0, "pucker": 0.5},
+    "puff": {"puff": 1.0, "pucker": 0.7},
 }
 
 
