@@ -1,7 +1,7 @@
 """Templates kept in the study, so that a scan is embedded once for each model.
 
 A method's folder holds `.npy` parts, each written once by one task, and an index of the scans in
-each. A part counts only once the index lists it.
+each. A part is named for what it holds, so one that an interrupted run left is used again.
 """
 
 from __future__ import annotations
@@ -94,7 +94,9 @@ class Update:
             batch = missing[start : start + PART_SCANS]
             held = [scans[row] for row in batch]
             name = f"{digest(key, held)}.npy"
-            parts[name], self.missing[name] = held, batch
+            parts[name] = held
+            if name not in present:
+                self.missing[name] = batch
         places = {
             scan: number * PART_SCANS + place
             for number, held in enumerate(parts.values())

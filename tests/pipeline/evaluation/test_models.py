@@ -1,3 +1,4 @@
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,8 @@ def test_work_is_reused_until_what_it_depends_on_changes(make_store, features):
 
     first = files(Settings())
     assert files(Settings(evaluation={"resamples": 3}, patterns={"radius": 1})) == first
+    store.remove("templates/shf_mrmr/index.json")
+    assert files(Settings()) == first
     changed = files(Settings(selection={"mrmr_size": 7}))
     assert changed[0] != first[0]
     assert len(changed[1]) == 1
@@ -121,3 +124,14 @@ def test_another_studys_model_replaces_training(make_store, features):
     with pytest.raises(FacesphereError, match="other descriptor settings"):
         evaluate(store, settings, methods=TRAINED)
     assert store.exists("results.json")
+
+
+def test_a_study_at_an_fsspec_address_gives_the_same_results(make_store, features):
+    local = make_store(SUBJECTS, features(SUBJECTS), SPLIT)
+    remote = Store(f"memory://{uuid.uuid4().hex}")
+    for name in local.files(""):
+        remote.write_bytes(name, local.read_bytes(name))
+    expected = evaluate(local, Settings(), methods=TRAINED)
+    for _ in range(2):
+        assert evaluate(remote, Settings(), methods=TRAINED) == expected
+    assert len(update_templates(remote, "shf_mrmr").rows) == len(SUBJECTS)
