@@ -1,7 +1,7 @@
 """The spherical depth map (SDM): the face as distances from the centre of a fitted sphere.
 
-θ is measured down from the face's y axis and φ from its z axis towards x, so the nose tip is at
-θ = π/2, φ = 0. Alignment has already put the symmetry plane at x = 0.
+θ is measured down from the face's y axis and φ from its z axis towards x, so the window is
+centred on the nose. Alignment has already set the pose and put the symmetry plane at x = 0.
 """
 
 from typing import NamedTuple
@@ -25,42 +25,49 @@ _RAYS = np.stack(
     -1,
 )
 
-RADIUS_MM = 70.0
-NASION_MM = 36.0
-STEADY = 0.25
-LIFT = 0.0
-_RIGID = MASK & (Y > -15) & (np.abs(X) < 50)
+NOSE_ANGLE = 0.48
+"""Radians from nose tip to nasion, seen from the centre. The average face's radius is 71 mm."""
+_RIGID = np.flatnonzero(MASK & (Y > -15) & (np.abs(X) < 50))[::7]
 
 
 class Sphere(NamedTuple):
+    """In millimetres, in the face's frame."""
+
     centre: np.ndarray
     radius: float
 
 
-def nasion_height(depth: np.ndarray) -> float:
-    """Millimetres from the nose tip up to the lowest point of the profile below the forehead."""
+def find_nasion(depth: np.ndarray) -> tuple[float, float]:
+    """y and z in mm of the lowest point of the profile between the nose tip and the forehead."""
     rows = (Y[:, 0] > 15) & (Y[:, 0] < 62)
     y, z = Y[rows, 0], depth[rows, SIZE // 2 - 2 : SIZE // 2 + 2].mean(1)
     hollow = z - np.interp(y, y[[-1, 0]], z[[-1, 0]])
-    weights = np.exp((hollow.min() - hollow) / 1.5)
-    return float(weights @ y / weights.sum())
+    weights = np.exp((hollow.min() - hollow) / 1.5)  # a soft minimum does not jump with noise
+    return float(weights @ y / weights.sum()), float(weights @ z / weights.sum())
 
 
-def fit_sphere(image: RangeImage) -> Sphere:
-    radius = RADIUS_MM * (nasion_height(image.depth) / NASION_MM) ** STEADY
-    points = np.stack([X[_RIGID], Y[_RIGID] - LIFT, image.depth[_RIGID]], 1)[::5]
-    z = -25.0 - radius
-    for _ in range(3):
-        offsets = points - np.float32([0, 0, z])
-        distance = np.linalg.norm(offsets, axis=1)
-        lean = offsets[:, 2] / distance
-        z += float(lean @ (distance - radius) / (lean @ lean))
-    return Sphere(np.array([0, LIFT, z]), radius)
+def fit_sphere(depth: np.ndarray) -> Sphere:
+    """The least-squares sphere, among those from whose centre the nose spans `NOSE_ANGLE`.
+
+    A free fit to a cropped face wanders between scans. So the centre is held on the symmetry
+    plane, level with the middle of the nose, where the angle fixes its depth. The radius is fitted
+    to the part of the face that the jaw does not move.
+    """
+    height, hollow = find_nasion(depth)
+    half, slope = height / 2, np.tan(NOSE_ANGLE)
+    # With tan a = half / d and tan b = half / (d + hollow), tan(a + b) = slope is quadratic in d.
+    distance = np.roots(
+        [slope, slope * hollow - height, -half * (slope * half + hollow)]
+    ).real.max()
+    centre = np.array([0, half, -distance])
+    points = np.stack([X.take(_RIGID), Y.take(_RIGID), depth.take(_RIGID)], 1)
+    return Sphere(centre, float(np.linalg.norm(points - centre, axis=1).mean()))
 
 
 def spherical_depth_map(image: RangeImage) -> np.ndarray:
-    sphere = fit_sphere(image)
-    return _cast(image.depth, sphere.centre, _RAYS, sphere.radius) / np.float32(sphere.radius) - 1
+    """(CELLS, CELLS) float32 over THETA and PHI: the height above the sphere, in radii."""
+    centre, radius = fit_sphere(image.depth)
+    return _cast(image.depth, centre, _RAYS, radius) / np.float32(radius) - 1
 
 
 @kernel

@@ -47,7 +47,7 @@ def mirror(maps: np.ndarray) -> np.ndarray:
 
 
 def nuisance_patterns(changes: np.ndarray, count: int, floor: float) -> np.ndarray:
-    """`Nuisance.patterns` that whiten the `count` main directions of changes (N, ...) to `floor`."""
+    """`Nuisance.patterns` that cut the `count` main variances of changes (N, ...) to `floor`."""
     changes = changes.reshape(len(changes), -1) / np.float32(np.sqrt(len(changes)))
     sketch = changes[np.linspace(0, len(changes) - 1, min(2 * count, len(changes))).astype(int)]
     for _ in range(2):  # subspace iteration
