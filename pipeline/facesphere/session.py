@@ -105,6 +105,10 @@ class Session:
     def _choose_methods(self) -> list[Method] | None:
         """The user's own beside the usual ones. A descriptor that none reads gets one."""
         options, descriptors = self.settings.evaluation, self._options.get("descriptors", ())
+        if options.model:
+            from facesphere.evaluation.models import model_folder
+
+            model_folder(options.model)
         if not (self._methods or descriptors or options.methods):
             return None
         from facesphere.evaluation import registry

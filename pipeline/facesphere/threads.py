@@ -1,10 +1,12 @@
 """Changes to the whole process that several threads may want at once."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 
 def shared(
@@ -31,5 +33,11 @@ def shared(
     return context
 
 
-one_native_thread = shared(lambda: threadpool_limits(1))
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+one_native_thread = shared(lambda: _libraries(len(sys.modules)).limit(limits=1))
 """More BLAS threads would compete with Dask's, and change the last bits of a result."""

@@ -93,6 +93,10 @@ class Cluster:
                 self._monitor.dashboard = client.dashboard_link
                 self._monitor.say(f"Dashboard: {client.dashboard_link}")
             if self.is_foreign:
+                # A file that cannot be opened here either says nothing about the workers.
+                self.samples = [
+                    scan for scan in self.samples if not preflight.unreachable(self._study, [scan])
+                ]
                 preflight.check_scheduler(client)
                 self._await_worker(client)
                 self._poll(client)

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numcodecs import Blosc, Zstd
+
+import facesphere
+from facesphere import FacesphereError
+from facesphere.store.blocks import Holdings, save_batch
+from facesphere.store.store import DEMO_SCANS, OWN
+
+
+def every_byte(study):
+    """Each file's name and content, with Zarr's chunks decompressed."""
+    for file in Path(study.address).rglob("*"):
+        yield str(file).encode()
+        if file.is_file():
+            data = file.read_bytes()
+            if file.name.startswith("c.") and "features.zarr" in file.parts:
+                data = (Zstd() if file.name == "c.0" else Blosc()).decode(data)
+            yield bytes(data)
+
+
+def test_nothing_of_a_forgotten_person_stays_or_returns(client, tmp_path):
+    settings = {"store.chunk_rows": 8, "evaluation.methods": ["shf", "shf_relieff"]}
+    keywords = {"client": client, "quiet": True, "settings": settings, "people": 18, "takes": 2}
+    study = facesphere.demo(tmp_path / "s", **keywords).study
+    assert study.exists("model/shf_relieff.json")
+    theirs = study.scans.subject == "person016"
+    traces = [b"person016", *(text.encode() for text in study.scans.fingerprint[theirs])]
+    traces += [row.tobytes() for name in ("depth", "shf") for row in study.array(name)[:][theirs]]
+    others = study.array("shf")[:][~theirs]
+    interrupted = {"depth": study.array("depth")[:][theirs]}
+    save_batch(study, Holdings(study, "elsewhere").folder, ["a", "b"], interrupted, study.arrays)
+
+    def found():
+        files = list(every_byte(study))
+        return [any(trace in data for data in files) for trace in traces]
+
+    assert all(found())
+    study = facesphere.forget(study, "person016", quiet=True)
+    assert not any(found())
+    assert set(study.names()) <= {*OWN, DEMO_SCANS}
+    np.testing.assert_array_equal(study.array("shf")[:], others)
+    assert len(facesphere.demo(study, **keywords).study.scans) == 34
+    assert not any(found())
+
+
+def test_a_source_brings_nobody_back_unless_told_to(client, scan_folder, tmp_path, capsys, content):
+    def extract(**keywords):
+        return facesphere.extract(scan_folder, tmp_path / "s", client=client, **keywords)
+
+    before = content(extract())
+    facesphere.forget(tmp_path / "s", "person001")
+    assert "person001" not in extract().scans.subject
+    assert "Left out 3 scans of 1 person" in capsys.readouterr().out
+    assert len(list(scan_folder.glob("person001/*"))) == 3
+    assert content(extract(readmit=["person001"])) == before
+
+
+def test_everybody_can_be_forgotten(make_store):
+    study = make_store(["ann", "bob"], {"a": np.ones((2, 3), "f4")})
+    with pytest.raises(FacesphereError, match=r"nobody called 'anne'. The nearest: ann"):
+        facesphere.forget(study.address, "anne")
+    for subject in ("ann", "bob", "bob"):
+        study = facesphere.forget(study.address, subject)
+    assert len(study.scans) == 0
+    assert not [name for name in study.files("features.zarr") if not name.endswith("zarr.json")]
