@@ -35,12 +35,12 @@ def training_sample(subjects: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _train_fused(training: TrainingSet, settings: Settings) -> Delayed:
-    from dask import delayed
+    from facesphere.graphs.tasks import task
 
     rows = training_sample(training.subjects, settings.seed)
     people = np.unique(training.subjects[rows], return_inverse=True)[1]
     features = {name: training.features[name][rows] for name in _INPUTS}
-    return delayed(fused.train_fused)(features, people)
+    return task("train_fused", fused.train_fused, features, people)
 
 
 def _embed_surface(features: Features, model: Model) -> np.ndarray:
@@ -49,16 +49,17 @@ def _embed_surface(features: Features, model: Model) -> np.ndarray:
 
 SURFACE = Method(
     "surface",
-    "Correlation of surface relief; needs no training",
+    "correlation of surface relief; needs no training",
     ("depth", "seen"),
     cosine_scores,
     _embed_surface,
 )
 FUSED = Method(
     "fused",
-    "Surface relief, 3DLBP and SHF, each in a learned metric, fused",
+    "surface relief, 3DLBP and SHF, each in a learned metric, fused",
     _INPUTS,
     cosine_scores,
     fused.fused_templates,
     _train_fused,
+    depends_on=(),
 )

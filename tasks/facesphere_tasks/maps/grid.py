@@ -10,12 +10,12 @@ import numpy as np
 
 SIZE = 128
 PIXEL_MM = 1.25
-NOSE_ROW, NOSE_COLUMN = 70.0, 63.5
+NOSE_ROW, NOSE_COLUMN = 66.0, 63.5
 X, Y = np.meshgrid(
     (np.arange(SIZE, dtype=np.float32) - NOSE_COLUMN) * PIXEL_MM,
     (NOSE_ROW - np.arange(SIZE, dtype=np.float32)) * PIXEL_MM,
 )
-MASK = np.abs(X / 66) ** 2.5 + np.abs((Y - 4) / 79) ** 2.5 < 1
+MASK = np.abs(X / 66) ** 2.5 + np.abs((Y - 3) / 73.5) ** 2.5 < 1
 """The oval that counts as face: brow to chin, cheek to cheek."""
 
 

@@ -1,0 +1,154 @@
+"""Who, among a study's people, is in a scan, if anyone?"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from facesphere.errors import FacesphereError
+from facesphere.evaluation.templates import Update
+from facesphere.progress import count, printable
+from facesphere.recognition.matcher import Matcher, check_far, load_matcher, one_in
+from facesphere.settings import SettingsLike
+from facesphere.store import Store
+from facesphere.store.files import Address
+from facesphere_tasks.errors import Refusal
+from facesphere_tasks.matching.calibration import far_in_gallery
+
+
+@dataclass(frozen=True)
+class Candidate:
+    subject: str
+    path: str
+    """Their most similar scan."""
+    score: float
+    far: float
+    """How often a stranger scores this high against anyone in the gallery."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    probe: str
+    status: str
+    """`identified`, `nobody` or `refused`."""
+    subject: str | None
+    reason: str
+    candidates: list[Candidate]
+
+    def __str__(self) -> str:
+        verdict = f"refused: {self.reason}" if self.reason else self.subject or "nobody"
+        width = max((len(candidate.subject) for candidate in self.candidates), default=0)
+        lines = (
+            f"  {c.subject:{width}}  score {c.score:6.3f}  strangers who reach it: {one_in(c.far)}"
+            for c in self.candidates
+        )
+        return printable("\n".join([f"{self.probe}: {verdict}", *lines]))
+
+
+@dataclass(frozen=True)
+class Identification:
+    probes: list[Answer]
+    requested_far: float
+    people: int
+    scans: int
+    method: str
+    calibrated_on: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        summary = (
+            f"Searched {count(self.scans, 'scan')} of {count(self.people, 'person', 'people')}, "
+            f"naming a stranger in {one_in(self.requested_far)} searches at most.\n"
+            f"Method {self.method}, calibrated on {self.calibrated_on}."
+        )
+        return "\n\n".join([*map(str, self.probes), summary])
+
+
+class Gallery:
+    """A study's templates in memory, for many searches. It does not follow later changes."""
+
+    def __init__(self, study: Address, settings: SettingsLike = None) -> None:
+        store = Store.open(study)
+        if not store.scans.ok.any():
+            raise FacesphereError(f"{store.address} holds no accepted scan to search.")
+        self.matcher = load_matcher(store, None, settings)
+        rows, self.templates = _templates(store, self.matcher)
+        self.paths = store.scans.path[rows]
+        self.subjects, self._starts = np.unique(store.scans.subject[rows], return_index=True)
+
+    def search(self, template: np.ndarray, top: int = 5) -> list[Candidate]:
+        """The `top` people most like a template (1, T), each by their best scan."""
+        scores = self.matcher.method.compare(self.templates, template)[:, 0]
+        best, stops = (
+            np.maximum.reduceat(scores, self._starts),
+            np.r_[self._starts[1:], len(scores)],
+        )
+        leaders = np.argpartition(-best, min(top, len(best)) - 1)[:top]
+        candidates = []
+        for person in sorted(leaders, key=lambda person: -best[person]):
+            row = self._starts[person] + scores[self._starts[person] : stops[person]].argmax()
+            far = far_in_gallery(self.matcher.far(best[person]), len(scores))
+            names = str(self.subjects[person]), str(self.paths[row])
+            candidates.append(Candidate(*names, float(best[person]), far))
+        return candidates
+
+    def identify(
+        self, probes: Address | Iterable[Address], far: float = 0.001, top: int = 5
+    ) -> Identification:
+        """As `facesphere.identify`."""
+        check_far(far)
+        if top < 1:
+            raise FacesphereError(f"top is how many candidates to list: 1 or more, not {top}.")
+        listed = [probes] if isinstance(probes, str | os.PathLike) else probes
+        answers = [self._answer(os.fspath(probe), far, top) for probe in listed]
+        method, source = self.matcher.method.name, self.matcher.calibrated_on
+        return Identification(answers, far, len(self.subjects), len(self.paths), method, source)
+
+    def _answer(self, probe: str, far: float, top: int) -> Answer:
+        try:
+            image = self.matcher.face(probe)
+        except (Refusal, OSError) as error:
+            return Answer(probe, "refused", None, getattr(error, "strerror", "") or str(error), [])
+        candidates = self.search(self.matcher.template(image), top)
+        if candidates[0].far < far:
+            return Answer(probe, "identified", candidates[0].subject, "", candidates)
+        return Answer(probe, "nobody", None, "", candidates)
+
+
+def _templates(store: Store, matcher: Matcher) -> tuple[np.ndarray, np.ndarray]:
+    """The accepted rows, sorted by person, and their templates. Only new ones need the lock."""
+
+    def plan() -> Update:
+        accepted = np.flatnonzero(store.scans.ok)
+        return Update(store, matcher.method, matcher.model.record["key"], accepted)
+
+    update = plan()
+    templates = update.templates
+    if update.missing:
+        with store.lock():
+            templates = plan().run(matcher.model.arrays)
+    rows = templates.rows[np.argsort(store.scans.subject[templates.rows], kind="stable")]
+    return rows, templates.read(rows)
+
+
+def identify(
+    study: Address,
+    probes: Address | Iterable[Address],
+    far: float = 0.001,
+    top: int = 5,
+    settings: SettingsLike = None,
+) -> Identification:
+    """Look each probe scan up among all of a study's people.
+
+    Args:
+        far: How often a stranger may be given a name, in a search of the whole gallery.
+        top: How many candidates to list.
+        settings: How to read the probes, if their unit or camera must be given.
+    """
+    return Gallery(study, settings).identify(probes, far, top)

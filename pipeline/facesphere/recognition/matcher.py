@@ -1,0 +1,117 @@
+"""The best method that a study or a saved model offers, ready to score scans."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from facesphere import scans
+from facesphere.descriptors import DESCRIPTORS
+from facesphere.errors import FacesphereError
+from facesphere.evaluation.models import MODELS, Record, SavedModel, load_model, model_folder
+from facesphere.extraction.recipe import make_recipe
+from facesphere.learned import FUSED, SURFACE
+from facesphere.methods import Method
+from facesphere.settings import SOURCE_SECTIONS, Settings, SettingsLike, resolve
+from facesphere.store import Store
+from facesphere.store.files import Address, Folder
+from facesphere.threads import one_native_thread
+from facesphere_tasks.maps.grid import RangeImage
+from facesphere_tasks.matching.calibration import Calibration
+from facesphere_tasks.matching.surface import SIMULATED_THRESHOLDS
+
+FEWEST_PEOPLE = 6
+"""Fewer test people than this cannot calibrate a method."""
+ENOUGH_PEOPLE = 30
+"""With fewer, `surface` is also held to its built-in calibration, whichever is stricter."""
+
+
+@dataclass(frozen=True)
+class Matcher:
+    method: Method
+    model: SavedModel
+    settings: Settings
+    calibrations: list[Calibration]
+    calibrated_on: str
+
+    def face(self, scan: Address) -> RangeImage:
+        """Raises `Refusal`, or `OSError` if there is no reading the file."""
+        read = scans.read(os.fspath(scan), **self.settings.source.reader_options())
+        return scans.align(read, self.settings.scan).image
+
+    def template(self, image: RangeImage) -> np.ndarray:
+        """(1, T)."""
+        with one_native_thread():
+            rows = image._asdict()
+            for name in DESCRIPTORS.keys() & self.method.inputs:
+                rows[name] = DESCRIPTORS[name].function(image, self.settings)
+            return self.method.embed({n: v[None] for n, v in rows.items()}, self.model.arrays)
+
+    def far(self, score: float) -> float:
+        return max(calibration.far(score) for calibration in self.calibrations)
+
+    def threshold(self, far: float) -> float:
+        return max(calibration.threshold(far) for calibration in self.calibrations)
+
+    @property
+    def least_measured_far(self) -> float:
+        return min(calibration.least_measured for calibration in self.calibrations)
+
+
+def load_matcher(store: Store | None, model: Address | None, changes: SettingsLike) -> Matcher:
+    """`fused` where it is trained and calibrated, else `surface`."""
+    settings = resolve(changes, _inherited(store.settings) if store else None)
+    keys = dict(make_recipe(settings).keys)
+    if store and any(store.arrays.get(name) != keys[name] for name in FUSED.inputs):
+        raise FacesphereError(
+            f"{store.address} holds no faces described with these settings and this version of "
+            "facesphere. Leave descriptor settings as the study has them, or extract it again."
+        )
+    folder = model_folder(model) if model else Folder(store.url(MODELS)) if store else None
+
+    calibrations, sources = [], []
+    for method in (FUSED, SURFACE):
+        if folder and folder.exists(f"{method.name}.json"):
+            saved = load_model(folder, method, keys)
+            if calibration := _measured(saved.record):
+                people = saved.record["calibration_people"]
+                calibrations, sources = [calibration], [f"{people} test people"]
+                if method.train or people >= ENOUGH_PEOPLE:
+                    return Matcher(method, saved, settings, calibrations, sources[0])
+    calibrations.append(Calibration(*zip(*SIMULATED_THRESHOLDS.items(), strict=True)))
+    source = " and ".join([*sources, "simulated faces"])
+    return Matcher(SURFACE, SavedModel({"key": ""}, {}), settings, calibrations, source)
+
+
+def check_far(far: float) -> None:
+    if not 0 < far < 1:
+        raise FacesphereError(f"far is a rate between 0 and 1, such as 0.001, not {far!r}.")
+
+
+def _inherited(settings: Settings) -> dict:
+    """A new scan comes from anywhere; but if the study's faces lost their size, so must it."""
+    unit = 0 if settings.scan.unit == 0 else None
+    return settings.model_dump(exclude=SOURCE_SECTIONS) | {"scan": {"unit": unit}}
+
+
+def _measured(record: Record) -> Calibration | None:
+    """The thresholds down to where one pair of look-alikes would decide them."""
+    people = record["calibration_people"]
+    if people < FEWEST_PEOPLE:
+        return None
+    least = 2 / (people * (people - 1) / 2)
+    usable = [
+        (rung["far"], rung["threshold"])
+        for rung in record["thresholds"]
+        if rung["supported"] and least <= rung["far"] < 1
+    ]
+    return Calibration(*zip(*usable, strict=True)) if len(usable) > 1 else None
+
+
+def one_in(rate: float) -> str:
+    """A rate in words, to two figures."""
+    if rate > 0.5:
+        return "more than half"
+    return "under 1 in a billion" if rate < 1e-9 else f"1 in {float(f'{1 / rate:.2g}'):,.10g}"

@@ -1,0 +1,102 @@
+"""Are two scans of the same person?"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from facesphere.errors import FacesphereError
+from facesphere.progress import printable
+from facesphere.recognition.matcher import check_far, load_matcher, one_in
+from facesphere.settings import SettingsLike
+from facesphere.store import Store
+from facesphere.store.files import Address
+from facesphere_tasks.errors import Refusal
+
+
+@dataclass(frozen=True)
+class Verification:
+    """If either scan is refused there is no verdict: `match`, `score` and `far` are None."""
+
+    match: bool | None
+    score: float | None
+    far: float | None
+    """The share of pairs of different people that score this high."""
+    requested_far: float
+    threshold: float
+    method: str
+    calibrated_on: str
+    least_measured_far: float
+    """Lower rates are extrapolated."""
+    refused: dict[str, str]
+    """The reason for each refused scan."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __bool__(self) -> bool:
+        return self.match is True
+
+    def __str__(self) -> str:
+        if self.far is None:
+            lines = (f"{scan} was refused: {reason}" for scan, reason in self.refused.items())
+            return printable("\n".join(["No verdict.", *lines]))
+        guess = " (extrapolated)" if self.far < self.least_measured_far else ""
+        return (
+            f"{'Match' if self.match else 'No match'}, at a false accept rate of "
+            f"{one_in(self.requested_far)}.\n"
+            f"Score {self.score:.3f}, threshold {self.threshold:.3f}. Pairs of different people "
+            f"that score as high: {one_in(self.far)}{guess}.\n"
+            f"Method {self.method}, calibrated on {self.calibrated_on}."
+        )
+
+
+def verify(
+    a: Address,
+    b: Address,
+    study: Address | None = None,
+    model: Address | None = None,
+    far: float = 0.001,
+    plot: Address | None = None,
+    settings: SettingsLike = None,
+) -> Verification:
+    """Compare two scans.
+
+    Args:
+        study: Use this study's trained model and calibration. Without one, nothing is trained.
+        model: The same from a saved model folder.
+        far: How often two different people may be called a match.
+        plot: A PNG, SVG or PDF file in which to draw where the faces differ.
+        settings: How to read the scans, if their unit or camera must be given.
+    """
+    check_far(far)
+    matcher = load_matcher(Store.open(study) if study else None, model, settings)
+    images, refused = [], {}
+    for scan in map(os.fspath, (a, b)):
+        try:
+            images.append(matcher.face(scan))
+        except Refusal as refusal:
+            refused[scan] = str(refusal)
+        except OSError as error:
+            raise FacesphereError(f"{scan}: {error.strerror or error}.") from None
+
+    threshold, score = matcher.threshold(far), None
+    if not refused:
+        score = matcher.method.compare(*map(matcher.template, images)).item()
+    result = Verification(
+        match=None if score is None else score > threshold,
+        score=score,
+        far=None if score is None else matcher.far(score),
+        requested_far=far,
+        threshold=threshold,
+        method=matcher.method.name,
+        calibrated_on=matcher.calibrated_on,
+        least_measured_far=matcher.least_measured_far,
+        refused=refused,
+    )
+    if plot and not refused:
+        from facesphere import pictures
+
+        pictures.save(pictures.comparison(images[0], images[1], str(result)), plot)
+    return result
