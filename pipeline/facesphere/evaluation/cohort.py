@@ -57,13 +57,16 @@ class Cohort:
         return self.rows[self.scans.ok[self.rows]]
 
     @cached_property
-    def _shared(self) -> tuple[Delayed, Delayed]:
+    def _shared(self) -> tuple[Delayed, ...]:
+        """What the graph holds once for all methods."""
+        rows = np.where(self.scans.ok[self.rows], self.rows, -1).astype(np.int32)
         labels = {
             name: values[self.rows]
             for name, values in self.scans.labels.items()
             if name != "split" and _is_grouping(values[self.rows])
         }
-        return constant("protocols", self.protocols), constant("labels", labels)
+        shared = (rows, (self.people, self.protocols), labels)
+        return tuple(constant("describe_cohort", value) for value in shared)
 
     def figures(
         self,
@@ -75,10 +78,9 @@ class Cohort:
         matrix: Delayed | None = None,
     ) -> tuple[Delayed, Delayed]:
         """The lazy figures of a method, and its worst errors."""
-        name, (protocols, labels) = method.name, self._shared
-        rows = np.where(self.scans.ok[self.rows], self.rows, -1).astype(np.int32)
-        scorer = task(f"plan_{name}", partial(Scorer, name, method.compare, rows=rows), templates)
-        plan, tally = tally_graph(name, scorer, self.people, protocols, tile, matrix)
+        name, (rows, layout, labels) = method.name, self._shared
+        scorer = task(f"plan_{name}", partial(Scorer, name, method.compare), templates, rows)
+        plan, tally = tally_graph(name, scorer, self.people, layout, tile, matrix)
         return (
             task(f"figures_{name}", summarise, tally, plan, labels, resamples, seed),
             task(f"errors_{name}", worst_errors, tally, plan, WORST),

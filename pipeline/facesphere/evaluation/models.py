@@ -1,7 +1,7 @@
 """A model folder: for each method a JSON record and, if it is trained, its arrays as npz.
 
 The record holds `key`, which names the model, the method's `version`, the keys of its `inputs`, who
-it was `trained_on`, and the `thresholds` measured on other people.
+it was `trained_on`, and the `thresholds` measured on a number of other `calibration_people`.
 """
 
 from __future__ import annotations
@@ -150,6 +150,7 @@ def _record(key: str, method: Method, inputs: dict[str, str]) -> Record:
         "inputs": _input_keys(method, inputs),
         "trained_on": {"subjects": [], "fingerprints": []},
         "thresholds": [],
+        "calibration_people": 0,
     }
 
 

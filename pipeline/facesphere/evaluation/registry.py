@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facesphere.errors import FacesphereError
+from facesphere.learned import FUSED, SURFACE
 from facesphere.methods import Features, Method, Model, TrainingSet
 from facesphere_tasks.descriptors.geometry import FEATURES
 from facesphere_tasks.matching.distances import chi_square, euclidean
+from facesphere_tasks.matching.relief import cosine_scores
 from facesphere_tasks.selection import components
 
 if TYPE_CHECKING:
@@ -33,11 +35,6 @@ def euclidean_scores(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def chi_square_scores(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return -chi_square(a, b)
-
-
-def cosine_scores(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Of unit vectors."""
-    return a @ b.T
 
 
 def geometric(features: Features, model: Model, which: Sequence[str] = BEST_GEOMETRY) -> np.ndarray:
@@ -163,7 +160,7 @@ BASELINES = (
 
 def built_in() -> dict[str, Method]:
     """Every built-in method, by name."""
-    return {method.name: method for method in (*PAPER_METHODS, *BASELINES)}
+    return {method.name: method for method in (*PAPER_METHODS, *BASELINES, SURFACE, FUSED)}
 
 
 def is_built_in(method: Method) -> bool:

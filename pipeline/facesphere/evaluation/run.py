@@ -67,20 +67,26 @@ def evaluate(
     matrices = _create_scores(store, cohort, tested, tile) if keep and tested else {}
     graph: dict[str, Any] = {"twins": duplicates.twins_graph(store), "methods": {}}
     graph["models"] = {name: model for name, (record, model) in ready.items()}
+    updates = []
     for method in tested:
         record, model = ready[method.name]
-        templates = Update(store, method, record["key"], cohort.accepted).graph(model)
+        updates.append(Update(store, method, record["key"], cohort.accepted))
+        templates = updates[-1].graph(model)
         graph["methods"][method.name] = cohort.figures(
             method, templates, options.resamples, settings.seed, tile, matrices.get(method.name)
         )
     done = compute(graph, client)
+    for update in updates:
+        update.commit()
 
     figures = {}
     for method in tested:
         record, (own, _) = ready[method.name][0], done["methods"][method.name]
         figures[method.name] = _describe(method, record, done["models"][method.name]) | own
         if own["thresholds"] or not method.train:
-            models.save_record(store, method.name, record | {"thresholds": own["thresholds"]})
+            people = len(np.unique(store.scans.subject[cohort.accepted]))
+            calibration = {"thresholds": own["thresholds"], "calibration_people": people}
+            models.save_record(store, method.name, record | calibration)
     repeats = duplicates.duplicate_pairs(store, split, done["twins"])
     repeat_counts, warnings = duplicates.count_duplicates(repeats)
     results: dict[str, Any] = {

@@ -75,7 +75,7 @@ class Update:
         self, store: Store, method: Method, model_key: str, rows: np.ndarray, under: str = TEMPLATES
     ) -> None:
         self.store, self.method = store, method
-        folder = Folder(store.url(f"{under}/{method.name}"))
+        self.folder = folder = Folder(store.url(f"{under}/{method.name}"))
         inputs = [store.arrays.get(name) for name in method.inputs]
         key = digest(models.code_key(method), model_key, inputs)
         scans = [scan.key for scan in store.scans]
@@ -114,40 +114,31 @@ class Update:
             for name, rows in self.missing.items()
         ]
 
-    @property
-    def folder(self) -> Folder:
-        return self.templates.folder
-
     def graph(self, model: Delayed | Model) -> Delayed:
-        """The `Templates`, once they are all written."""
+        """The `Templates`, once they are all written. `commit` follows."""
         from facesphere.graphs.tasks import constant, task
 
-        name = self.method.name
-        written = [task(f"embed_{name}", writer, model) for writer in self.writers()]
-        commit = partial(_commit, self.templates, self._index if self._changed else None)
-        return task(f"index_{name}", _after, constant(f"index_{name}", commit), written)
+        stage = f"embed_{self.method.name}"
+        written = [task(stage, writer, model) for writer in self.writers()]
+        return task(stage, _after, written, constant(stage, self.templates))
 
     def run(self, model: Model) -> Templates:
-        """The same, in this thread."""
+        """Write and commit the parts in this thread."""
         with one_native_thread():
             for writer in self.writers():
                 writer(model)
-        return _commit(self.templates, self._index if self._changed else None)
+        self.commit()
+        return self.templates
 
-    @property
-    def _changed(self) -> bool:
-        return self._index != self._before
+    def commit(self) -> None:
+        """Record what the parts hold, and delete those of other models and of former scans."""
+        if self._index != self._before:
+            self.folder.write_json(INDEX, self._index, indent=None)
+            for name in set(self.folder.names()) - {INDEX, *self.templates.parts}:
+                self.folder.remove(name)
 
 
-def _after(action: Callable[[], Templates], written: list[None]) -> Templates:
-    return action()
-
-
-def _commit(templates: Templates, index: dict[str, Any] | None) -> Templates:
-    if index is not None:
-        templates.folder.write_json(INDEX, index, indent=None)
-        for name in set(templates.folder.names()) - {INDEX, *templates.parts}:
-            templates.folder.remove(name)
+def _after(written: list[None], templates: Templates) -> Templates:
     return templates
 
 
@@ -187,8 +178,10 @@ def update_templates(store: Store, method: str | Method, client: Client | None =
     if method.train:
         saved = models.load_model(Folder(store.url(models.MODELS)), method, store.arrays)
     update = Update(store, method, saved.record["key"], np.flatnonzero(store.scans.ok))
-    if client is None or not update.missing:
+    if client is None:
         return update.run(saved.arrays)
     from facesphere.graphs.tasks import compute, constant
 
-    return compute(update.graph(constant(f"load_{method.name}", saved.arrays)), client)
+    compute(update.graph(constant(f"load_{method.name}", saved.arrays)), client)
+    update.commit()
+    return update.templates

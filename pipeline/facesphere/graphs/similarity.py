@@ -6,7 +6,7 @@ workers, so that rounding is the same too.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ import numpy as np
 from facesphere.errors import FacesphereError
 from facesphere.graphs.tasks import reduce, task
 from facesphere_tasks.metrics import tally
+from facesphere_tasks.metrics.protocols import Protocol
 from facesphere_tasks.metrics.tally import Pairs, Plan, Tally
 from facesphere_tasks.selection.blocks import whole_people
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
     from facesphere.evaluation.templates import Templates
 
+Layout = tuple[np.ndarray, Mapping[str, Protocol]]
 BLOCK = 256
 GENUINE_RUN = 32
 """Genuine pairs are scored within runs of whole people of about this many scans."""
@@ -87,16 +89,20 @@ def tally_graph(
     name: str,
     scorer: Delayed,
     people: np.ndarray,
-    protocols: Delayed,
+    layout: Delayed,
     tile: int | None = None,
     matrix: Delayed | None = None,
 ) -> tuple[Delayed, Delayed]:
-    """The lazy `Plan` and `Tally` of a `Scorer`. A `matrix` chunked by tile gets the scores."""
+    """The lazy `Plan` and `Tally` of a `Scorer`.
+
+    `layout` holds `people` and the protocols, once for all methods. A Zarr `matrix`, chunked by
+    tile, gets the scores.
+    """
     genuine = [
-        task(f"genuine_{name}", _genuine_pairs, scorer, people[span], span.start)
+        task(f"genuine_{name}", _genuine_pairs, scorer, layout, span.start, span.stop)
         for span in whole_people(people, GENUINE_TASK)
     ]
-    plan = task(f"plan_{name}", _plan, people, protocols, genuine)
+    plan = task(f"plan_{name}", _plan, layout, genuine)
     tile = tile or tile_size(len(people))
     starts = range(0, len(people), tile)
     tiles = [
@@ -108,8 +114,8 @@ def tally_graph(
     return plan, reduce(f"merge_{name}", tally.merge, tiles, plan)
 
 
-def _genuine_pairs(scorer: Scorer, people: np.ndarray, first: int) -> Pairs:
-    parts = []
+def _genuine_pairs(scorer: Scorer, layout: Layout, first: int, stop: int) -> Pairs:
+    people, parts = layout[0][first:stop], []
     for run in whole_people(people, GENUINE_RUN):
         span = slice(first + run.start, first + run.stop)
         same = np.triu(people[run, None] == people[run], 1)
@@ -117,8 +123,8 @@ def _genuine_pairs(scorer: Scorer, people: np.ndarray, first: int) -> Pairs:
     return tally.join(parts)
 
 
-def _plan(people: np.ndarray, protocols: dict, genuine: list[Pairs]) -> Plan:
-    return tally.make_plan(people, protocols, tally.join(genuine))
+def _plan(layout: Layout, genuine: list[Pairs]) -> Plan:
+    return tally.make_plan(*layout, tally.join(genuine))
 
 
 def _tally_tile(
