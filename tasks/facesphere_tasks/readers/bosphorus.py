@@ -25,5 +25,6 @@ def read_bosphorus(source: Source) -> Scan:
     planes = np.empty((5, cells), "<f8")
     if (found := source.read_into(planes)) < planes.nbytes:
         raise limits.cut_short(found // 8, planes.size, "numbers")
-    valid = planes[2] != background
-    return Scan(np.stack([plane[valid] for plane in planes[:3]], axis=1), unit_mm=1.0)
+    x, y, z = planes[:3].reshape(3, rows, columns)[:, ::-1]  # stored with the bottom row first
+    valid = z != background
+    return Scan(np.stack([x[valid], y[valid], z[valid]], axis=1), unit_mm=1.0)

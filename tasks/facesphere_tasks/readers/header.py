@@ -34,7 +34,7 @@ class Header:
             self.lines += 1
             self.endings.append(match[2])
             if words := match[1].split():
-                yield [word.decode("ascii", "backslashreplace") for word in words]
+                yield [repr(word)[2:-1] for word in words]  # escaped: printable, and still one word
 
 
 def whole_number(word: str, what: str) -> int:

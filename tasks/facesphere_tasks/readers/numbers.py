@@ -127,7 +127,7 @@ def parse_rows(
                         value /= _POWERS[min(-exponent - 308, 308)]
                 elif exponent > 0:
                     value = value * _POWERS[exponent] if exponent <= 308 else value * 1e308 * 10
-                kind = kinds[text[at]]
+                kind = TEXT if quoted and text[at] == 44 else kinds[text[at]]
                 if not valid or kind < BLANK or (kind == COMMENT and text[at - _ONE] == 46):
                     # Rare: 1/2/3 in OBJ, an empty field, nan, inf, Microsoft's 1.#QNAN, or a fault.
                     word = 0

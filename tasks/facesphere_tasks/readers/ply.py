@@ -35,7 +35,7 @@ class Element(NamedTuple):
 
     @property
     def corners(self) -> str | None:
-        named = [name for name in self.lists if name.lower() in _CORNERS]
+        named = [name for name in self.lists if name.lower() in _CORNERS] or self.lists
         return named[0] if named and self.layout.name == "face" else None
 
 

@@ -17,6 +17,8 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _HUNDREDS = re.compile(r"-?[1-9]\d{0,2}")
 _PADDED = re.compile(r"^\t.*\.|\t\t\S|\d +[-+]?\d")  # tabs that only line up the columns
+_PLAINLY = "save it with decimal points, and no grouping of thousands"
+_FIGURES = re.compile(r"(?!\s*(#|//)).{0,80}[\d\ufffd][.,][-\d\ufffd]")
 _AXIS = re.compile(r"\W*(?:(?:points?|pos|position|coord|vertex)[ _.:]?)?([xyz])(?:\W.*|_[mc]?m)?")
 
 
@@ -41,7 +43,13 @@ def read_xyz(source: Source) -> Scan:
     points = Table(source, layout.first_line + 1, kinds).points(layout.columns)
     if layout.declared and len(points) < layout.declared:
         raise limits.cut_short(len(points), layout.declared)
-    return Scan(points)
+    # A title is expected above the rows, but a line with figures in it may be a damaged row.
+    skipped = [
+        line.strip()
+        for line in lines[: layout.first_line]
+        if _FIGURES.match(line) and "0,1,2" not in line
+    ]
+    return Scan(points, notes=tuple(f"taken for a title: {line[:60]!a}" for line in skipped[-1:]))
 
 
 def sample_lines(head: bytes, whole: bool) -> list[str]:
@@ -64,10 +72,7 @@ def find_layout(lines: list[str]) -> Layout:
     names = _fields(above[-1].lstrip("#/ "), separator) if above else []
     columns = _named_columns(names)
     if separator == "," and _has_split_decimals(rows, len(names) if columns else 0):
-        raise Refusal(
-            "commas seem to stand both within numbers and between columns; "
-            "save it with decimal points, or with semicolons between columns"
-        )
+        raise Refusal(f"commas seem to stand both within numbers and between columns; {_PLAINLY}")
     if columns and len(rows[0]) == len(names) + 1 and _is_numbered(rows, lines, separator):
         columns = [column + 1 for column in columns]  # R and pandas leave row numbers unnamed
     columns = columns or ([1, 2, 3] if _is_numbered(rows, lines, separator) else [0, 1, 2])
@@ -89,15 +94,15 @@ def _fields(line: str, separator: str) -> list[str]:
 def _decimal_mark(numbers: list[str], separator: str) -> str:
     """One for the whole file, so that a number grouped by the other is refused, not misread."""
     with_comma = [number for number in numbers if "," in number]
-    if any("." in number for number in numbers):
+    if with_point := [number for number in numbers if "." in number]:
+        if with_comma:
+            both = " and ".join(dict.fromkeys([with_point[0][:30], with_comma[0][:30]]))
+            raise Refusal(f"its numbers hold both points and commas ({both!a}); {_PLAINLY}")
         return "."
     if not with_comma:
         return "." if separator == "," else ".,"
     if all(map(_THOUSANDS.fullmatch, with_comma)) and any(map(_HUNDREDS.fullmatch, numbers)):
-        raise Refusal(
-            f"the comma in {with_comma[0]} could mark decimals or thousands; "
-            "save it with decimal points and no grouping"
-        )
+        raise Refusal(f"the comma in {with_comma[0]} could mark decimals or thousands; {_PLAINLY}")
     return ","
 
 
@@ -137,7 +142,13 @@ def _is_numbered(rows: list[list[str]], lines: list[str], separator: str) -> boo
 
 
 def _has_split_decimals(rows: list[list[str]], named: int) -> bool:
-    """As in 12,05,-3,5,40,25: whole numbers only, and too many or with leading zeros."""
+    """As in 12,05,-3,5,40,25: whole numbers only, and too many or with leading zeros.
+
+    Or as in 1.5,2.5,1,003.5: some rows have more cells than others, and not just empty ones.
+    """
+    filled = {len(",".join(row).rstrip(",").split(",")) for row in rows if all(row[:3])}
+    if len({len(row) for row in rows if len(row) > 2}) > 1 and len(filled - {1, 2}) > 1:
+        return True
     if (
         any("." in field or "," in field for row in rows for field in row)
         or max(map(len, rows), default=0) < 6

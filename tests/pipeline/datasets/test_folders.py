@@ -3,6 +3,9 @@ import shutil
 import subprocess
 import sys
 import uuid
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import fsspec
 import numpy as np
@@ -191,3 +194,18 @@ def test_fsspec_addresses_list_what_the_local_folder_does(tree, tmp_path, protoc
 def test_the_settings_import_lightly():
     code = "import sys, facesphere.datasets; print({'numpy', 'fsspec'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_manifest_served_over_http(tree):
+    pytest.importorskip("aiohttp", reason="fsspec needs it for HTTP")
+    root = tree("a/1.ply", {"list.csv": "path,subject\na/1.ply,x\n"})
+    handler = partial(SimpleHTTPRequestHandler, directory=root)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            address = f"http://127.0.0.1:{server.server_port}"
+            assert catalogue(f"{address}/list.csv").entries[0].location == f"{address}/a/1.ply"
+            with pytest.raises(FacesphereError, match="no such"):
+                catalogue(f"{address}/typo.csv")
+        finally:
+            server.shutdown()

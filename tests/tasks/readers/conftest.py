@@ -92,6 +92,7 @@ def range_images(points):
     lines += ["1 " * len(points) + "0 " * COLUMNS]
     lines += ["".join(f"{value:f} " for value in plane) for plane in planes]
     planes = np.concatenate([np.where(planes == -999999, -1e9, planes), planes[:2] * 0])
+    planes = planes.reshape(5, ROWS + 1, COLUMNS)[:, ::-1]
     head = struct.pack("<HHdH5sI", ROWS + 1, COLUMNS, -1e9, 5, b"a.png", planes.size)
     return "\r\n".join([*lines, ""]).encode(), head + planes.astype("<f8").tobytes()
 

@@ -61,11 +61,12 @@ def test_faces_are_not_taken_for_missing_vertices(read):
         ("a.ply", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         ("a.glb", "glTF", ".glb is not a format that can be read"),
         ("a.ply", PLY.format("ascii", 1).replace("float z", "float w") + "end_header\n", "x y w"),
+        ("a.ply", "ply\nformat ascii 1.0\nelement vertex\x1c3\nend_header\n", "malformed"),
         ("a.wrl", "#VRML V2.0\nDEF A Group { children [ USE A USE A ] }", "levels"),
         ("a.ply", "ply\n" + "comment\n" * 20_000, "no end"),
         ("a.obj", "v" * (2 << 20), "a line is longer"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_the_cause_is_named(read, name, data, cause):
     with pytest.raises(Refusal, match=cause):

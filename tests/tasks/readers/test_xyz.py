@@ -40,7 +40,10 @@ def test_tables_as_people_save_them(read, data):
     [
         ("1 2 3\r\n\r\n4 5\r\n", "line 3 is cut short: '4 5'"),
         ("x y z\n1 2 3\n4 5 six\n", "line 3 holds something other than numbers"),
-        ("1.5 2 3\n1,234 5 6\n", "line 2 holds"),
+        ("1.5 2 3\n1,234 5 6\n", "both points and commas"),
+        ("1.5 2 3\n" * 50 + "1,234 5 6\n", "line 51 holds"),
+        ("1.5,2,3\n" * 50 + '4,5,"1,234"\n', "line 51 holds"),
+        ("1.5,2,3\n4,5,1,234.5\n", "commas"),
         ("1,5;2;3\n1 234,5;5;6\n", "line 2 holds"),
         ("120;-35;998\n121;-35;1,002\n", "decimals or thousands"),
         ("1 2 3\n4 5 6e\n", "line 2 holds"),
@@ -55,6 +58,11 @@ def test_tables_as_people_save_them(read, data):
 def test_doubtful_tables_are_refused_with_the_cause(read, data, cause):
     with pytest.raises(Refusal, match=cause):
         read("a.xyz", data)
+
+
+def test_a_damaged_first_row_is_not_dropped_in_silence(read):
+    assert "ca. 1.5,2,3" in read("a.csv", "x,y,z\nca. 1.5,2,3\n4,5,6.5\n").notes[0]
+    assert read("a.csv", "Scan 12\nx,y,z\n4,5,6.5\n").notes == ()
 
 
 def parsed(read, words):
