@@ -52,7 +52,7 @@ def voxel_means(points: np.ndarray, size: float) -> np.ndarray:
 def thin(points: np.ndarray, size_mm: float) -> np.ndarray:
     """One point a voxel, without the nearly empty voxels that spikes make."""
     voxels = voxel_means(points, size_mm)
-    usual = np.sqrt(np.mean(voxels[:, 3] ** 2)) if len(voxels) else 0
+    usual = np.sort(voxels[:, 3])[2 * len(voxels) // 3] if len(voxels) else 0
     return np.ascontiguousarray(voxels[voxels[:, 3] > usual / 6, :3])
 
 

@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from facesphere_tasks.alignment.cloud import within
 from facesphere_tasks.alignment.reference import BOTTOM, LEFT, STEP_MM, reference
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.rotations import rotation_matrix
 
 ROLLS = 12
 PATCH_MM = 68.0
-PATCH_POINTS = 128
+PATCH_CELLS = 14
+FULL_PATCH = 64
 LEAST_SHARE = 0.3
 TOLERANCES_MM = (10.0, 7.0, 5.0, 4.0, 3.0, 3.0)
 
@@ -43,14 +43,37 @@ def rough_poses(
     origins = np.repeat(tips[:, None].astype(np.float64), ROLLS, 1)
     shares = np.empty((len(tips), ROLLS))
     for k, tip in enumerate(tips):
-        near = within(voxels, tip, PATCH_MM)
-        patch = near[np.linspace(0, len(near) - 1, min(len(near), PATCH_POINTS)).astype(int)]
+        patch = _visible_patch(voxels, tip, rotations[k, 0])
         _register(patch, _planes(), rotations[k], origins[k], shares[k])
     while shares.max() > LEAST_SHARE:
         best = np.unravel_index(shares.argmax(), shares.shape)
         yield rotations[best], origins[best]
         same_way = np.einsum("krij,ij->kr", rotations, rotations[best]) > 2.9  # within 18°
         shares[same_way & (np.linalg.norm(origins - origins[best], axis=2) < 8)] = 0
+
+
+@vector_kernel
+def _visible_patch(voxels: np.ndarray, tip: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """The foremost point of each cell of a grid about `tip`, seen along the frame's z axis."""
+    front = np.full(PATCH_CELLS**2, -np.inf)
+    patch = np.empty((PATCH_CELLS**2, 3), np.float32)
+    for point in range(len(voxels)):
+        a, b, c = voxels[point, 0] - tip[0], voxels[point, 1] - tip[1], voxels[point, 2] - tip[2]
+        if a * a + b * b + c * c < (PATCH_MM - 1) ** 2:
+            x = (a * frame[0, 0] + b * frame[1, 0] + c * frame[2, 0]) / PATCH_MM
+            y = (a * frame[0, 1] + b * frame[1, 1] + c * frame[2, 1]) / PATCH_MM
+            z = a * frame[0, 2] + b * frame[1, 2] + c * frame[2, 2]
+            cell = int((x + 1) / 2 * PATCH_CELLS) * PATCH_CELLS + int((y + 1) / 2 * PATCH_CELLS)
+            if z > front[cell]:
+                front[cell] = z
+                for axis in range(3):
+                    patch[cell, axis] = voxels[point, axis]
+    count = 0
+    for cell in range(len(front)):
+        for axis in range(3):
+            patch[count, axis] = patch[cell, axis]
+        count += front[cell] > -np.inf
+    return patch[:count]
 
 
 @vector_kernel
@@ -93,7 +116,7 @@ def _register(
                 rows[2, count], rows[3, count] = w * (x * ny - y * nx), w * nx
                 rows[4, count], rows[5, count], rows[6, count] = w * ny, w * nz, w * gap
                 count += 1
-            shares[start] = share / max(len(patch), PATCH_POINTS / 2)
+            shares[start] = share / max(len(patch), FULL_PATCH)
             for i in range(6):
                 for j in range(i, 7):
                     total = np.float32(0)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facesphere_tasks.alignment.cloud import voxel_means
 from facesphere_tasks.alignment.fit import Fit
 from facesphere_tasks.alignment.reference import AXIS_X, AXIS_Y, BOTTOM, LEFT, STEP_MM, reference
 
-CELL = 3  # reference pixels
 CLOSE_MM = 2.5
 
 
@@ -42,46 +42,64 @@ class Likeness(NamedTuple):
 
 
 @cache
-def _regions() -> tuple[np.ndarray, list[np.ndarray]]:
-    """Each reference pixel's cell; and masks of the middle of the face, the nose and each eye."""
+def _regions() -> list[np.ndarray]:
+    """Masks over the reference: the middle of the face, the nose and each eye."""
     x, y = AXIS_X, AXIS_Y[:, None]
-    cell = np.arange(len(y))[:, None] // CELL * len(x) + np.arange(len(x)) // CELL
     ovals = (0, 16, 54, 52), (0, 11, 15, 21), (-28, 34, 18, 16), (28, 34, 18, 16)
-    return cell, [np.hypot((x - cx) / sx, (y - cy) / sy) < 1 for cx, cy, sx, sy in ovals]
+    return [np.hypot((x - cx) / sx, (y - cy) / sy) < 1 for cx, cy, sx, sy in ovals]
+
+
+@cache
+def _cells(side: int) -> np.ndarray:
+    """For each reference pixel, the number of its square of `side` pixels."""
+    return np.arange(len(AXIS_Y))[:, None] // side * len(AXIS_X) + np.arange(len(AXIS_X)) // side
 
 
 def likeness(points: np.ndarray, fit: Fit) -> Likeness:
-    """Judge a fit by evenly spread points (N, 3), about 6 mm apart."""
-    cell, regions = _regions()
+    """Judge a fit by evenly spread points (N, 3) in mm, about 6 mm apart or all that there are."""
+    regions = _regions()
+    sparse = len(points) < 4.5 * len(voxel_means(points, 18.0))
+    cell = _cells(5 if sparse else 3)
     x, y, z = fit.place(points).T
     row = np.rint((y - BOTTOM) / STEP_MM).astype(int).clip(0, len(AXIS_Y) - 1)
     column = np.rint((x - LEFT) / STEP_MM).astype(int).clip(0, len(AXIS_X) - 1)
     inside = regions[0][row, column]
     x, y, z, row, column = (values[inside] for values in (x, y, z, row, column))
+    own = cell[row, column]
 
     surface = fit.surface()
     slope_y, slope_x = (slope[row, column] for slope in np.gradient(surface, STEP_MM))
     gap = z - surface[row, column] - slope_x * (x - AXIS_X[column]) - slope_y * (y - AXIS_Y[row])
     gap /= np.sqrt(1 + slope_x**2 + slope_y**2)
-    close, near = np.abs(gap) < CLOSE_MM, np.abs(gap) < 2.5 * CLOSE_MM
+    # Only the outermost layer counts: meshes have eyeballs and teeth under the skin.
+    near, front = np.abs(gap) < 2.5 * CLOSE_MM, np.full(cell.size, -np.inf)
+    np.maximum.at(front, own[near], gap[near].astype(np.float64))
+    near &= gap > front[own] - 1.5 * CLOSE_MM
+    close = near & (np.abs(gap) < CLOSE_MM)
     if np.count_nonzero(close & (y > 15)) < 15:
         return Likeness()
 
     def cells_of(chosen: np.ndarray) -> np.ndarray:
-        return np.bincount(cell[row, column][chosen], minlength=cell.size)[cell] > 0
+        return np.bincount(own[chosen], minlength=cell.size)[cell] > 0
 
-    dome = np.stack([x**0, x, y, x * x, x * y, y * y], 1).astype(np.float64)
-    depths = np.stack([z, (surface - fit.at_rest().surface() + reference().depth)[row, column]], 1)
     covered = cells_of(close)
     middle, nose, *eyes = (float(covered[region].mean()) for region in regions)
+    dome = np.stack([x**0, x, y, x * x, x * y, y * y], 1).astype(np.float64)
+    average = surface - fit.at_rest().surface() + reference().depth
+    depths = np.stack([z, average[row, column]], 1)
     whole, upper = (_correlation(depths[part], dome[part]) for part in (near, near & (y > 15)))
-    sunken = float((cells_of(gap < -2 * CLOSE_MM) & ~covered)[regions[0]].mean())
-    residual, strain = float(np.median(np.abs(gap[near]))), float(np.sqrt(np.mean(fit.shape**2)))
-    gaps = np.full(cell.size, np.nan)
-    gaps[cell[row, column][near]] = gap[near]
-    differences = np.abs(gap - gaps[cell[row, -1 - column]])[near]
-    asymmetry = float(np.median(np.append(differences[~np.isnan(differences)], 0)))
-    return Likeness(middle, nose, max(eyes), whole, upper, residual, sunken, strain, asymmetry)
+    sides = np.abs(front[own[near]] - front[cell[row, -1 - column][near]])
+    return Likeness(
+        coverage=middle,
+        nose=nose,
+        eye=max(eyes),
+        relief=whole,
+        upper_relief=upper,
+        residual_mm=float(np.median(np.abs(gap[near]))),
+        sunken=float((cells_of(gap < -2 * CLOSE_MM) & ~covered)[regions[0]].mean()),
+        strain=float(np.sqrt(np.mean(fit.shape**2))),
+        asymmetry_mm=float(np.median(np.append(sides[np.isfinite(sides)], 0))),
+    )
 
 
 def _correlation(pairs: np.ndarray, trend: np.ndarray) -> float:

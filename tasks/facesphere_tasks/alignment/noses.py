@@ -9,6 +9,8 @@ from facesphere_tasks.jit import kernel, vector_kernel
 REACH_MM = 24.0
 NEAR_MM = 12.0
 APART_MM = 12.0
+WELL_SAMPLED = 40
+"""Points with fewer neighbours count for less: they lie on a far wall, or are stray."""
 
 
 def nose_candidates(voxels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +23,7 @@ def nose_candidates(voxels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
     beside = occupied[:, None] + [(i << 40) + (j << 20) for i in (-1, 0, 1) for j in (-1, 0, 1)]
     runs = np.searchsorted(keys, np.stack([beside - 1, beside + 2], -1))
     lean, height = _protrusion(np.ascontiguousarray(voxels.T), np.append(starts, len(keys)), runs)
-    peaks = _peaks(voxels, np.argsort(-height)[: np.count_nonzero(height > 2)], count)
+    peaks = _peaks(voxels, np.argsort(-height)[: np.count_nonzero(height > 0.5)], count)
     return voxels[peaks], lean[peaks]
 
 
@@ -64,7 +66,7 @@ def _protrusion(
                     yz + y * z,
                     zz + z * z,
                 )
-            if near < 4 or far < 12:
+            if near < 4 or far < 10:
                 continue
             xx, yy, zz = (
                 xx - mx * mx / near + one,
@@ -80,7 +82,7 @@ def _protrusion(
                     (xy * yz - xz * yy) * nx + (xy * xz - xx * yz) * ny + (xx * yy - xy * xy) * nz,
                 )
             length = math.sqrt(nx * nx + ny * ny + nz * nz) + 1e-30
-            height[point] = abs(nx * dx + ny * dy + nz * dz) / (length * far)
+            height[point] = abs(nx * dx + ny * dy + nz * dz) / (length * max(far, WELL_SAMPLED))
             lean[point, 0], lean[point, 1], lean[point, 2] = dx, dy, dz
     return lean, height
 

@@ -20,11 +20,11 @@ RADIUS_MM = (25.0, 100.0, 3000.0)
 QUICK_POINTS, ALL_POINTS = 16_000, 300_000
 SIZE_RANGE = 1.3
 """No face is this many times larger or smaller than the average."""
-CERTAIN, LIKELY, ACCEPTED = 0.78, 0.7, 0.62
+CERTAIN, LIKELY, ACCEPTED = 0.76, 0.7, 0.62
 """Scores at which the search stops at once, stops after the present attempt, and succeeds."""
 LEAST_COVERAGE = 0.58
 """A profile shows less than this, and its pose cannot be trusted."""
-ODD_SCALE_DOUBT = 0.1
+ODD_SCALE_DOUBT = 0.14
 """With any scale to choose from, chance finds better likenesses: they must score this more."""
 
 Rounds = tuple[tuple[int, int], ...]
@@ -41,13 +41,15 @@ class Finding(NamedTuple):
 
 def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None) -> Finding:
     """The face in a cloud (N, 3), near `nose` if that is given. Raises `Refusal`."""
-    few = spread_sample(points, 500).astype(np.float64)
+    few = spread_sample(points, 1000).astype(np.float64).clip(-1e30, 1e30)
+    # Some scanners put every pixel that they missed at one point, which must count once.
+    few = few[np.unique(few @ [1, np.e, np.pi], return_index=True)[1]]
     centre = np.median(few, axis=0) if nose is None else nose
     radius = float(np.median(np.linalg.norm(few - centre, axis=1)))
     best = None
     for unit, count, rounds in _attempts(radius, unit_mm):
-        offsets = (spread_sample(points, count) - centre) * unit
-        voxels = thin(np.clip(offsets, -1e6, 1e6).astype(np.float32), VOXEL_MM)
+        offsets = (spread_sample(points, count) - centre).clip(-1e6 / unit, 1e6 / unit)
+        voxels = thin((offsets * unit).astype(np.float32), VOXEL_MM)
         for local, judged in _fits(voxels, rounds, at_origin=nose is not None):
             fit = local._replace(origin=local.origin / unit + centre, scale=local.scale * unit)
             finding = _with_unit(fit, judged, unit_mm)
@@ -64,7 +66,7 @@ def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None
 
 def _attempts(radius: float, unit_mm: float | None) -> list[tuple[float, int, Rounds]]:
     """In order: a unit, how many points to look at, and the rounds to make."""
-    if not 1e-30 < radius < 1e30:
+    if not 1e-20 < radius < 1e20:
         return []
     least, usual, greatest = (size / radius for size in RADIUS_MM)
     units = [unit for unit in UNITS_MM if least < unit < greatest and unit_mm is None]

@@ -17,7 +17,7 @@ from facesphere_tasks.simulation.head import swelling
 ABOVE_MM, BELOW_MM = 4.5, 9.0
 """How far from the guide skin may lie. What expression moves gets more room, the hairline less."""
 HIDDEN_MM = 25.0
-TREND = 0
+
 _ROOM = (
     1
     + 0.8 * swelling(X, Y, 0, -8, 24, 16)
@@ -43,7 +43,7 @@ def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict
     measured = hit if spacing < 2 * PIXEL_MM else blur(hit, round(spacing / PIXEL_MM) / 2) > 0.02
 
     lift = np.where(hit, height / (steepness * _ROOM), 0)
-    for _ in range(TREND):  # a brow that slopes away from the guide gently is still skin
+    for _ in range(3):  # a brow that slopes away from the guide gently is still skin
         skin = hit & (np.abs(lift) < ABOVE_MM / 2)
         total, support = blur(np.stack([height * skin, skin]), 4.0)
         lift = np.where(hit, (height - total / (support + 0.01)) / (steepness * _ROOM), 0)
