@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from facesphere.store.table import ScanTable
 
 FEWEST_PEOPLE = 8
-"""With two accepted scans or more: on the training side, and on both sides of a seeded split."""
+"""On each side of a seeded split, with two accepted scans or more."""
+FEWEST_GIVEN = 3
+"""The same on the training side of the source's own split, where skipping tests nobody more."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,9 @@ def _given(scans: ScanTable, training: np.ndarray, testing: np.ndarray) -> Split
         )
     training = training & ~both & scans.ok
     people, reason = _repeated(scans, training), ""
-    if people < FEWEST_PEOPLE:
+    if people < FEWEST_GIVEN:
         reason = (
-            f"training needs {FEWEST_PEOPLE} people with two scans or more, and the split has "
+            f"training needs {FEWEST_GIVEN} people with two scans or more, and the split has "
             f"{people}"
         )
         if not testing.any():
