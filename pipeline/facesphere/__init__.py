@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from facesphere.job import Job as Job
     from facesphere.job import start as start
     from facesphere.methods import Method as Method
+    from facesphere.recognition import Gallery as Gallery
     from facesphere.recognition import identify as identify
     from facesphere.recognition import verify as verify
     from facesphere.settings import Settings as Settings
@@ -36,7 +37,7 @@ _EXPORTS = {
     "inspection": ("inspect",),
     "job": ("Job", "start"),
     "methods": ("Method",),
-    "recognition": ("identify", "verify"),
+    "recognition": ("Gallery", "identify", "verify"),
     "settings": ("Settings",),
     "study": ("Results", "Study"),
 }

@@ -42,13 +42,13 @@ def erase(store: Store, subject: str, monitor: Monitor) -> None:
         "models. `facesphere evaluate` makes those again without them.\n"
         "The scan files, and copies of the study or its model, are yours to delete."
     )
-    if unknown := set(store.names()) - {*OWN, DEMO_SCANS}:
+    if unknown := set(store.names()) - {*OWN, *DERIVED, DEMO_SCANS}:
         monitor.say(f"Not made by facesphere, and left as they are: {', '.join(sorted(unknown))}")
 
 
 def _unknown(store: Store, subject: str) -> FacesphereError:
     message = f"{store.address} has nobody called {subject!r}."
-    if store.exists(BATCHES):
+    if store.files(BATCHES):
         message += " It holds an unfinished run, which may: finish that run first."
     elif close := difflib.get_close_matches(subject, set(store.scans.subject.tolist())):
         message += f" The nearest: {', '.join(close)}."

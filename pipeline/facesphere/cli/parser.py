@@ -41,7 +41,7 @@ def _source(parser: Parser) -> None:
 
 def _scan(parser: Parser) -> None:
     add = parser.add_argument
-    add("--unit", help="mm, cm, m, in, or millimetres per unit (default: found for each scan)")
+    add("--unit", help="mm, cm, m, in, millimetres per unit, or free (default: found)")
     add("--intrinsics", metavar="FX,FY,CX,CY", help="of depth images; or a JSON file")
 
 
@@ -126,14 +126,15 @@ def _any_study(parser: Parser) -> None:
     parser.add_argument("study", metavar="STUDY", nargs="?", help="default: the defaults")
 
 
+ONE_OFF = [_json, _scan, _settings]
 COMMANDS: dict[str, tuple[str, Sequence[Callable[[Parser], object]]]] = {
     "demo": ("simulate a small set of scans, and run on it", [_demo, _evaluation, _work]),
     "run": ("extract, evaluate and report", [_source, _scan, _evaluation, _work]),
     "extract": ("store features; again, only what is new or changed", [_source, _scan, _work]),
     "evaluate": ("figures and report from stored features", [_study, _evaluation, _work]),
-    "inspect": ("one scan, stage by stage", [_inspect, _json, _scan, _settings]),
-    "verify": ("are two scans of the same person?", [_verify, _far, _json]),
-    "identify": ("who, among a study's people, if anyone?", [_study, _identify, _far, _json]),
+    "inspect": ("one scan, stage by stage", [_inspect, *ONE_OFF]),
+    "verify": ("are two scans of the same person?", [_verify, _far, *ONE_OFF]),
+    "identify": ("who, among a study's people, if anyone?", [_study, _identify, _far, *ONE_OFF]),
     "forget": ("erase a person from a study", [_study, _subject]),
     "settings": ("print every setting, as TOML", [_any_study, _settings]),
 }

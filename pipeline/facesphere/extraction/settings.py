@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 
 from facesphere.section import Section
 
-UNITS_MM = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+UNITS_MM = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, "free": 0.0}
 COLUMNS = {
     "pose": ("face_yaw", "face_pitch", "face_roll"),
     "nose": ("nose_x", "nose_y", "nose_z"),
@@ -22,7 +22,7 @@ Triple = tuple[float, float, float]
 
 class ScanSettings(Section):
     unit: NonNegativeFloat | None = Field(
-        None, description="mm, cm, m, in, millimetres per unit, or 0 for an arbitrary scale"
+        None, description="mm, cm, m, in, millimetres per unit, or free for an arbitrary scale"
     )
     pose: Triple | None = Field(
         None, description="yaw, pitch, roll in degrees; 0,0,0 looks along +z with +y up"
@@ -38,9 +38,9 @@ class ScanSettings(Section):
         if name == "auto":
             return None
         try:
-            return UNITS_MM.get(name) or float(name)
+            return float(UNITS_MM.get(name, name))
         except ValueError:
-            raise ValueError("give mm, cm, m, in, auto, or millimetres per unit") from None
+            raise ValueError("give mm, cm, m, in, free, auto, or millimetres per unit") from None
 
     @field_validator("pose", "nose", mode="before")
     @classmethod

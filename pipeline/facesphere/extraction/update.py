@@ -48,7 +48,7 @@ def update(
         files,
         [BATCHES] if prune else [],
     )
-    if store.exists(BATCHES):
+    if store.files(BATCHES):
         monitor.say("An interrupted extraction is not part of the study until it is run again.")
     if listed:
         _summarise(store, extractor.read_count, monitor)

@@ -79,6 +79,8 @@ class Store(Folder):
         if self.exists(HEADER):
             self.check_format()
             return
+        if not self.is_local and set(self.address) & set("*?["):
+            raise FacesphereError(f"{self.address}: fsspec would take * ? or [ for a wildcard.")
         names = [n for n in self.names() if not (n.startswith(HEADER) and n.endswith(PARTIAL))]
         if names or (self.is_local and Path(self.address).is_file()):
             raise FacesphereError(

@@ -1,0 +1,41 @@
+name: facesphere
+
+x-member: &member
+  image: facesphere:0.1.0
+  pull_policy: never
+  user: ${OWNER:?set OWNER to your uid:gid}
+  init: true
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges:true]
+  networks: [cluster]
+  volumes:
+    - ${KEYS:?set KEYS to the folder from make-keys.sh}:/keys:ro
+    - ${SCANS:?set SCANS to the folder of scans}:/scans:ro
+    - ${STUDIES:?set STUDIES to a folder for studies}:/studies
+
+services:
+  scheduler:
+    <<: *member
+    command: [dask, scheduler, --protocol, tls, --port, "8786", --dashboard-address, ":8787"]
+    networks: [cluster, dashboard]
+    ports: ["127.0.0.1:8787:8787"]
+
+  worker:
+    <<: *member
+    command:
+      [dask, worker, "tls://scheduler:8786", --nthreads, "1", --memory-limit, 2GB,
+       --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+    depends_on: [scheduler]
+    deploy:
+      replicas: ${WORKERS:-2}
+
+  run:
+    <<: *member
+    profiles: [run]
+    command: [facesphere, run, /scans, --out, /studies/study, --scheduler, "tls://scheduler:8786"]
+    depends_on: [worker]
+
+networks:
+  cluster:
+    internal: true # no way out of the machine
+  dashboard: {} # Docker publishes no port of an internal network

@@ -1,0 +1,62 @@
+"""`facesphere run` on SLURM jobs, over TLS with keys that last for the one run."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from dask_jobqueue import SLURMCluster
+from distributed import Client
+
+import facesphere
+from facesphere.cluster.local import ALLOCATOR
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source")
+    parser.add_argument("--out", required=True)
+    parser.add_argument("--paper", action="store_true")
+    parser.add_argument("--settings", help="a TOML file")
+    parser.add_argument("--jobs", type=int, default=4)
+    parser.add_argument("--cores", type=int, default=8, help="a job; each is one worker")
+    parser.add_argument("--gb", type=float, default=2, help="of memory, a core")
+    parser.add_argument("--walltime", default="02:00:00")
+    parser.add_argument("--partition")
+    parser.add_argument("--account")
+    parser.add_argument("--interface", help="the network that the nodes share, such as ib0")
+    parser.add_argument(
+        "--shared", default=Path.home(), help="a folder that all nodes see, for keys and job logs"
+    )
+    options = parser.parse_args()
+    private = Path(options.shared, "facesphere-jobs").resolve()
+    private.mkdir(mode=0o700, exist_ok=True)
+    with (
+        SLURMCluster(
+            job_name="facesphere",
+            queue=options.partition,
+            account=options.account,
+            walltime=options.walltime,
+            cores=options.cores,
+            processes=options.cores,
+            memory=f"{options.gb * options.cores}GB",
+            interface=options.interface,
+            security=True,
+            shared_temp_directory=str(private),
+            log_directory=str(private),
+            # Dask's web pages have no login.
+            scheduler_options={"dashboard_address": "127.0.0.1:0"},
+            worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+            job_script_prologue=[f"export {name}={value}" for name, value in ALLOCATOR.items()],
+        ) as cluster,
+        Client(cluster),
+    ):
+        cluster.scale(jobs=options.jobs)
+        source, out = options.source, options.out
+        print(facesphere.run(source, out, paper=options.paper, settings=options.settings))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except facesphere.FacesphereError as error:
+        sys.exit(f"Error: {error}")
