@@ -1,7 +1,7 @@
 """3D face recognition from a folder of scans to a report.
 
 Every command is a function here: `demo`, `run`, `extract`, `evaluate`, `inspect`, `verify`,
-`identify` and `forget`. See docs/api.md.
+`identify`, `export` and `forget`. See docs/api.md.
 """
 
 from importlib import import_module
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from facesphere.recognition import Gallery as Gallery
     from facesphere.recognition import identify as identify
     from facesphere.recognition import verify as verify
+    from facesphere.report import export as export
     from facesphere.settings import Settings as Settings
     from facesphere.study import Results as Results
     from facesphere.study import Study as Study
@@ -38,6 +39,7 @@ _EXPORTS = {
     "job": ("Job", "start"),
     "methods": ("Method",),
     "recognition": ("Gallery", "identify", "verify"),
+    "report": ("export",),
     "settings": ("Settings",),
     "study": ("Results", "Study"),
 }

@@ -118,6 +118,16 @@ def rate(text: str) -> float:
     return value
 
 
+def _export(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--scores", action="store_true", help="also every pair's score, for bob.measure; large")
+    add("--methods", metavar="A,B", type=names, default=(), help="the scores of only these")
+
+
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 def _subject(parser: Parser) -> None:
     parser.add_argument("subject", metavar="SUBJECT")
 
@@ -135,6 +145,7 @@ COMMANDS: dict[str, tuple[str, Sequence[Callable[[Parser], object]]]] = {
     "inspect": ("one scan, stage by stage", [_inspect, *ONE_OFF]),
     "verify": ("are two scans of the same person?", [_verify, _far, *ONE_OFF]),
     "identify": ("who, among a study's people, if anyone?", [_study, _identify, _far, *ONE_OFF]),
+    "export": ("plots as PDF and, on request, scores as text", [_study, _export]),
     "forget": ("erase a person from a study", [_study, _subject]),
     "settings": ("print every setting, as TOML", [_any_study, _settings]),
 }
