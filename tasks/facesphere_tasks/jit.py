@@ -1,16 +1,20 @@
 """How every hot loop is compiled."""
 
+import hashlib
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import locket
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., object])
+PACKAGE = "facesphere_tasks"
 
 
 def kernel(function: F) -> F:
@@ -44,6 +48,11 @@ class _HostCache(FunctionCache):
         finally:
             config.CACHE_DIR = usual
 
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba watches the kernel's own file, but compiles in what it uses of other files too."""
+        used = hashlib.sha256(b"\0".join(_ingredients(self._py_func, set())))
+        return (*super()._index_key(sig, codegen), used.hexdigest())
+
     def _turn(self) -> Any:
         return locket.lock_file(os.path.join(self.cache_path, "lock"))
 
@@ -55,6 +64,27 @@ class _HostCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError), self._turn():
             super().save_overload(sig, data)
+
+
+def _ingredients(value: Any, seen: set[object]) -> Iterator[bytes]:
+    """A function's code, then the constants and the kernels that it names, and so on down."""
+    value = getattr(value, "py_func", value)
+    if isinstance(value, np.ndarray):
+        yield from (f"{value.dtype}{value.shape}".encode(), value.tobytes())
+    elif isinstance(value, int | float | str | bytes | np.generic):
+        yield repr(value).encode()
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _ingredients(item, seen)
+    elif isinstance(value, CodeType):
+        yield from _ingredients((value.co_code, value.co_names, value.co_consts), seen)
+    elif isinstance(value, FunctionType) and value not in seen:
+        seen.add(value)
+        names, scope = value.__code__.co_names, value.__globals__
+        named = [scope[name] for name in names if name in scope]
+        ours = [m for m in named if isinstance(m, ModuleType) and m.__name__.startswith(PACKAGE)]
+        named += [getattr(module, name, None) for module in ours for name in names]
+        yield from _ingredients((value.__code__, value.__defaults__, *named), seen)
 
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:

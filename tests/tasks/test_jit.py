@@ -23,3 +23,14 @@ def test_kernels_are_cached_for_each_host_and_not_beside_the_source(tmp_path):
     assert [output.split() for output in outputs] == [[b"42", b"0"], [b"42", b"1"]]
     assert os.listdir(tmp_path / "cache") == [socket.gethostname()]
     assert os.listdir(script.parent) == ["kernels.py"]
+
+
+def test_a_change_in_another_file_reaches_the_kernels_that_use_it(tmp_path):
+    inner = "from facesphere_tasks.jit import kernel\nK = {}\n@kernel\ndef inner(): return K\n"
+    outer = "from inner import *\n@kernel\ndef outer(): return inner()\nprint(outer())\n"
+    (tmp_path / "outer.py").write_text(outer)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for constant in (1, 22):
+        (tmp_path / "inner.py").write_text(inner.format(constant))
+        command = [sys.executable, tmp_path / "outer.py"]
+        assert int(subprocess.check_output(command, env=environment)) == constant

@@ -45,10 +45,6 @@ def _perform(command: str, options: dict[str, Any]) -> None:
         saved = facesphere.Study.open(study).settings.model_dump() if study else None
         print(to_toml(resolve(options["settings"], saved)))
         return
-    if command == "inspect":
-        from facesphere.settings import resolve
-
-        options["settings"] = resolve(options["settings"])
     as_json = options.pop("json", False)
     result = getattr(facesphere, command)(**options)
     if as_json:
