@@ -106,7 +106,7 @@ def demo(
                 )
             if not study.exists(made) or study.read_json(made) != wanted:
                 study.remove(DEMO_SCANS)
-                with monitor.during("Simulating", people * takes):
+                with monitor.during(f"Simulating {people * takes:,} scans"):
                     write_scans(study.url(DEMO_SCANS), people, takes, seed)
                 study.write_json(made, wanted)
     options["monitor"] = monitor

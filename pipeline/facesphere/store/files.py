@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
@@ -37,11 +39,24 @@ def filesystem(address: str) -> tuple[Any, str]:
 
     if not is_remote(address):
         return fsspec.filesystem("file"), address
+    inner, _, archive = address.partition("::")
     try:
-        # Other processes write too, so a remembered listing would go stale.
-        return fsspec.url_to_fs(address, use_listings_cache=False)
+        if not archive:
+            # Other processes write too, so a remembered listing would go stale.
+            return fsspec.url_to_fs(address, use_listings_cache=False)
+        changed = 0 if is_remote(archive) else os.stat(archive).st_ctime_ns
+        fs = _archive(f"{inner.partition('://')[0]}://::{archive}", changed, threading.get_ident())
+        return fs, fs._strip_protocol(inner)
     except (ImportError, ValueError) as error:
         raise FacesphereError(f"{address}: {error}") from error
+
+
+@lru_cache(64)
+def _archive(address: str, changed: int, thread: int) -> Any:
+    """Kept, since opening one reads its whole index, and dropping one closes its files."""
+    import fsspec
+
+    return fsspec.url_to_fs(address)[0]
 
 
 def open_file(address: str) -> IO[bytes]:

@@ -260,6 +260,14 @@ def test_scans_and_study_at_fsspec_addresses(extract, scan_folder, tmp_path, con
     assert extract.read == 0
 
 
+def test_scans_in_a_zip_file(extract, scan_folder, tmp_path, content):
+    for expected in (12, 11):
+        archive = shutil.make_archive(tmp_path / "scans", "zip", scan_folder)
+        zipped = extract(f"zip://::{archive}", "zipped")
+        assert len(zipped.scans) == expected and content(zipped) == content(extract(scan_folder))
+        next(scan_folder.glob("*/*.ply")).unlink()
+
+
 def test_lazy_features_read_nothing_until_asked(extract, scan_folder, client, monkeypatch):
     (scan_folder / "person001/take01.ply").write_text("")
     with monkeypatch.context() as patch:
