@@ -117,7 +117,7 @@ def _profile(ax: Axes, placed: np.ndarray, face: Face) -> None:
     middle = placed[np.abs(placed[:, 0]) < max(1.5, face.quality["spacing_mm"])]
     ax.plot(middle[:, 2], middle[:, 1], ".", color="0.6", markersize=2, rasterized=True)
     ax.plot(face.image.depth[:, MASK.shape[1] // 2], Y[:, 0], linewidth=1)
-    (_, y, z), radius = fit_sphere(face.image.depth)
+    (_, y, z), radius, _ = fit_sphere(face.image.depth)
     arc = np.linspace(-np.pi / 4, np.pi / 4)
     ax.plot(np.r_[z, z + radius * np.cos(arc), z], np.r_[y, y + radius * np.sin(arc), y], ":")
     nasion_y, nasion_z = find_nasion(face.image.depth)

@@ -35,7 +35,7 @@ def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict
     slope_y, slope_x = np.gradient(guide, PIXEL_MM)
     steepness = np.sqrt(1 + slope_x**2 + slope_y**2)
     samples, nearest = _heights(points, guide)
-    height, weight, spread = _average(samples, _front(nearest), steepness)
+    height, weight, spread = _average(samples, _front(_front(nearest)), steepness)
 
     hit = weight > 0.02
     around = blur(hit, 4.0) > 0.05

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facesphere_tasks.jit import kernel
-from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, X, Y
+from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, Y
 
 CELLS = 64
 WINDOW = np.pi / 2
@@ -26,8 +26,8 @@ _RAYS = np.stack(
 )
 
 NOSE_ANGLE = 0.48
-"""Radians from nose tip to nasion, seen from the centre. The average face's radius is 71 mm."""
-_RIGID = np.flatnonzero(MASK & (Y > -15) & (np.abs(X) < 50))[::7]
+"""Radians from nose tip to nasion, seen from the centre."""
+_ABOVE_LIPS = THETA < 2.05
 
 
 class Sphere(NamedTuple):
@@ -35,6 +35,8 @@ class Sphere(NamedTuple):
 
     centre: np.ndarray
     radius: float
+    distances: np.ndarray
+    """(CELLS, CELLS) over THETA and PHI: from the centre to the face."""
 
 
 def find_nasion(depth: np.ndarray) -> tuple[float, float]:
@@ -60,21 +62,21 @@ def fit_sphere(depth: np.ndarray) -> Sphere:
         [slope, slope * hollow - height, -half * (slope * half + hollow)]
     ).real.max()
     centre = np.array([0, half, -distance])
-    points = np.stack([X.take(_RIGID), Y.take(_RIGID), depth.take(_RIGID)], 1)
-    return Sphere(centre, float(np.linalg.norm(points - centre, axis=1).mean()))
+    distances = _cast(depth, centre, _RAYS, float(distance))
+    return Sphere(centre, float(distances[_ABOVE_LIPS].mean()), distances)
 
 
 def spherical_depth_map(image: RangeImage) -> np.ndarray:
     """(CELLS, CELLS) float32 over THETA and PHI: the height above the sphere, in radii."""
-    centre, radius = fit_sphere(image.depth)
-    return _cast(image.depth, centre, _RAYS, radius) / np.float32(radius) - 1
+    sphere = fit_sphere(image.depth)
+    return sphere.distances / np.float32(sphere.radius) - 1
 
 
 @kernel
-def _cast(depth: np.ndarray, centre: np.ndarray, rays: np.ndarray, radius: float) -> np.ndarray:
+def _cast(depth: np.ndarray, centre: np.ndarray, rays: np.ndarray, guess: float) -> np.ndarray:
     """How far each ray from the centre runs before it leaves the surface, by bisection."""
-    distance = np.full(rays.shape[:2], radius, np.float32)
-    step = radius / 3
+    distance = np.full(rays.shape[:2], guess, np.float32)
+    step = guess / 3
     for _ in range(12):
         for a in range(CELLS):
             for b in range(CELLS):

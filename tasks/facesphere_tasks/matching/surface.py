@@ -18,7 +18,7 @@ from facesphere_tasks.simulation.head import mean_depth, outline, swelling
 ASYMMETRY_GAIN = 1.5
 """People differ less in their asymmetry than in their build, but expression spares it."""
 CONTRAST_FLOOR = 0.025
-SIMULATED_THRESHOLDS = {0.5: 0.08, 0.1: 0.25, 0.01: 0.39, 0.001: 0.5, 0.0001: 0.58}
+SIMULATED_THRESHOLDS = {0.5: 0.15, 0.1: 0.3, 0.01: 0.42, 0.001: 0.51, 0.0001: 0.58}
 """The score at each false accept rate, among simulated people. See docs/methods.md."""
 
 
