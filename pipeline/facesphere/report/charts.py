@@ -41,7 +41,7 @@ def det(roc: Chart, genuine_pairs: int) -> Chart:
     curves = [Curve(c.label, c.x, [1 - vr for vr in c.y], c.style) for c in roc.curves]
     misses = [rate for curve in curves for rate in curve.y]
     fewest = min((rate for rate in misses if rate > 0), default=1 / genuine_pairs)
-    lowest_far = min(curve.x[0] for curve in curves)
+    lowest_far = max(1e-6, min(curve.x[0] for curve in curves))
     x = Axis("False accept rate (%)", "normal", (min(lowest_far, 0.01), 0.6))
     limits = (min(0.7 * fewest, 0.01), min(max(0.4, *misses) + 0.05, 0.99))
     y = Axis("False reject rate (%)", "normal", limits)

@@ -66,8 +66,10 @@ class Table:
 
     @property
     def caption(self) -> str:
-        rates = any(column.unit in ("fraction", "rare") for column in self.columns)
-        return f"{self.title} (%)" if rates else self.title
+        units = {column.unit for column in self.columns}
+        if not units & {"fraction", "rare"}:
+            return self.title
+        return f"{self.title} ({'rates in %' if 'count' in units else '%'})"
 
     @property
     def footnote(self) -> str:

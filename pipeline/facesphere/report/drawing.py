@@ -1,4 +1,4 @@
-"""Plots as SVG or PDF. Margins and ticks are fixed here, as measuring text would treble the time."""
+"""Plots as SVG or PDF. Margins and ticks are fixed here, since measuring text is slow."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ SCALES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "log": np.log10,
     "normal": lambda rates: ndtri(rates.clip(1e-15, 1 - 1e-15)),
 }
-_DET_PERCENTS = (1e-6, 1e-4, 0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95)
+_DET_PERCENTS = (0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95)
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _STYLE_LOCK = threading.Lock()  # Matplotlib's settings belong to the whole process
 
@@ -120,9 +120,17 @@ def _set_axes(axes: Axes, chart: Chart, grid: bool) -> None:
         axes.axvline(marker, color="#222222", linewidth=0.9, linestyle=(0, (1, 2)))
 
 
+def _legend_columns(lengths: list[int]) -> int:
+    """As many as fit, going by the labels' characters."""
+    for columns in (3, 2):
+        widths = [0.45 + 0.058 * max(part, default=0) for part in np.array_split(lengths, columns)]
+        if sum(widths) < WIDTH:
+            return columns
+    return 1
+
+
 def _lines(chart: Chart) -> Figure:
-    longest = max(len(curve.label) for curve in chart.curves)
-    columns = max(1, min(3, int(WIDTH / (0.45 + 0.062 * longest))))
+    columns = _legend_columns([len(curve.label) for curve in chart.curves])
     rows = math.ceil(len(chart.curves) / columns)
     figure, axes = _frame(WIDTH, 2.6, 0.58, LEGEND_ROW * rows + 0.1)
     _set_axes(axes, chart, grid=True)

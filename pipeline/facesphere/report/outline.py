@@ -46,9 +46,10 @@ def _measured(results: Data) -> list[Section]:
         Section(
             "results",
             "Results",
-            "VR is the share of genuine pairs accepted when one impostor pair in a thousand is "
-            "(0.1% FAR). EER is the error rate at which false accepts and false rejects balance. "
-            "Rank 1 is the share of probes whose own person comes first.",
+            "The verification rate (VR) is the share of genuine pairs accepted, at a false accept "
+            "rate (FAR) of one impostor pair in a thousand. At the equal error rate (EER), false "
+            "accepts and false rejects balance. Rank 1 is the share of probes whose own person "
+            "comes first.",
             [tables.headline(methods), *tables.published(results)] if verified or ranked else [],
         ),
         Section(

@@ -31,7 +31,9 @@ def headline(methods: Data) -> Table:
     if any(own["intervals"] for own in methods.values()):
         note += " In brackets, 95% intervals from resampling people."
     rows = list(zip(names, *columns, strict=True))
-    return Table("headline", "Results", [METHOD, *map(Column, FIGURES.values())], rows, note)
+    return Table(
+        "headline", "Headline figures", [METHOD, *map(Column, FIGURES.values())], rows, note
+    )
 
 
 def _describe(figures: Data) -> str:
@@ -234,7 +236,7 @@ def of_paper(table: Data, caution: str) -> Table:
     columns = [Column(**column) for column in table["columns"]]
     note = table["note"]
     if any(column.published and column.unit == "fraction" for column in columns):
-        note = f"{note} The papers' columns: {caution[0].lower()}{caution[1:]}".strip()
+        note = f"{note} The data sets' columns: {caution[0].lower()}{caution[1:]}".strip()
     return Table(table["id"], table["title"], columns, table["rows"], note)
 
 
@@ -245,4 +247,5 @@ def of_curves(figure: Data) -> Table:
         for c in figure["curves"]
     ]
     columns = [Column("Curve", "text"), Column(FIGURES[VR]), Column(FIGURES["eer"])]
-    return Table(figure["id"], figure["title"], columns, rows, figure["note"], folded=True)
+    title = f"{figure['title'].partition(':')[0]}: VR and EER of each curve"
+    return Table(figure["id"], title, columns, rows, figure["note"], folded=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ from facesphere.store.store import DEMO_SCANS
 from facesphere.study import Study
 
 EXPORTS = "exports"
+_SIMULATED = re.compile(rf"{DEMO_SCANS}.person\d+.take\d+\.ply$")
+"""Where the demo puts its scans, whichever study then reads them."""
 
 
 def write_reports(store: Store, results: Mapping[str, Any]) -> None:
@@ -106,8 +109,8 @@ def _write_plots(store: Store, sections: Sequence[Section], file_type: str) -> d
 
 def _simulation_remark(store: Store) -> str:
     """What a reader must know if the demo made the scans."""
-    made = [f"/{DEMO_SCANS}/" in record.location for record in store.scans]
-    if not (store.exists(DEMO_SCANS) and any(made)):
+    made = [bool(_SIMULATED.search(record.location)) for record in store.scans]
+    if not any(made):
         return ""
     which = "These scans" if all(made) else "Some of these scans"
     return f"{which} are simulated. The figures do not tell how a method does on real faces."

@@ -1,0 +1,145 @@
+"""What the pages hold, and what they must not."""
+
+import html
+import re
+
+import numpy as np
+import pytest
+
+import facesphere
+from facesphere.evaluation import evaluate
+from facesphere.evaluation.registry import euclidean_scores
+from facesphere.report import review, write_reports
+from facesphere.report.document import Column
+from facesphere.settings import resolve
+
+PLAIN = facesphere.Method("plain", "a test's own", ("rows",), euclidean_scores)
+
+
+def read(store, name):
+    return store.read_bytes(name).decode()
+
+
+def sections(store):
+    return re.findall(r'<section id="(\w+)"', read(store, "report.html"))
+
+
+def reported(make_store, subjects, rows=None, method=PLAIN, **options):
+    if rows is None:
+        rows = np.random.default_rng(0).normal(size=(len(subjects), 4)).astype(np.float32)
+    store = make_store(subjects, {"rows": rows}, **options)
+    write_reports(store, evaluate(store, resolve(), methods=[method]))
+    return store
+
+
+def test_nothing_shareable_holds_a_subject_a_path_or_a_face(awkward):
+    study = awkward.study
+    shared = ["report.html", *(f"exports/{name}" for name in study.files("exports"))]
+    for name in (name for name in shared if not name.endswith(".pdf")):
+        text = html.unescape(read(study, name))
+        for secret in (*study.scans.subject, ".ply", "pairs.csv", study.address, "data:image"):
+            assert secret not in text, name
+    assert "://" not in read(study, "report.html")
+    assert "simulated" not in read(study, "report.html")
+
+
+def test_the_same_results_give_the_same_bytes_under_any_matplotlib_style(awkward):
+    import matplotlib
+
+    study = awkward.study
+    names = ("report.html", "review.html", "exports/plots/roc.svg")
+    before = [read(study, name) for name in names]
+    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
+        write_reports(study, awkward)
+        assert matplotlib.rcParams["text.usetex"]
+    assert [read(study, name) for name in names] == before
+
+
+def test_the_demo_says_that_it_is_simulated_and_shows_the_papers(tmp_path, client):
+    quick = {"evaluation.methods": ["shf"], "selection.trees": 3}
+    results = facesphere.demo(
+        tmp_path / "demo", people=8, takes=3, paper=True, settings=quick, client=client, quiet=True
+    )
+    study = results.study
+    for name in ("report.html", "review.html", "exports/tables/headline.tex"):
+        assert "These scans are simulated" in read(study, name)
+    page = read(study, "report.html")
+    for paper in results["paper"]:
+        for figure in paper["figures"]:
+            assert f'id="plot-{figure["id"]}"' in page or figure["kind"] == "harmonics"
+        for table in paper["tables"]:
+            assert f'id="table-{table["id"]}"' in page
+    selected = results["methods"]["shf_mrmr"]["selected"]
+    points = read(study, "exports/plots/selected_shf_mrmr.csv").split()[3:]
+    assert points == [
+        f"shf_mrmr,{m},{n}" for m, n in zip(selected["m"], selected["l"], strict=True)
+    ]
+    assert "FRGC v2.0 (published, other data)" in read(study, "exports/tables/shf_table5.csv")
+
+
+@pytest.mark.parametrize(
+    ("subjects", "refused", "shown", "note"),
+    [
+        ("a", [], [], "two test people"),
+        ("aaa", [], [], "two test people"),
+        ("abc", [], ["scores"], "No test person has two scans"),
+        ("aab", [0, 1, 2], [], "no scan was accepted"),
+        ("aab", [], ["results", "verification", "identification", "scores", "protocols"], "0.1%"),
+        ("aab", [1], ["results", "verification", "identification", "scores", "protocols"], "0.1%"),
+    ],
+)
+def test_the_smallest_studies_say_why_figures_are_missing(
+    make_store, subjects, refused, shown, note
+):
+    store = reported(make_store, list(subjects), refused=refused)
+    assert sections(store) == [*shown, "data", "provenance"]
+    page = read(store, "report.html")
+    assert note in page and not re.search(r"\b(None|nan)\b", page)
+    assert f"{len(refused)} refused" in read(store, "review.html")
+
+
+@pytest.mark.parametrize("score", [0, np.nan, np.inf, -np.inf])
+def test_a_method_that_gives_every_pair_one_score_is_still_reported(make_store, score):
+    def compare(a, b):
+        return np.full((len(a), len(b)), score, np.float32)
+
+    method = facesphere.Method("flat", "one score", ("rows",), compare)
+    store = reported(make_store, list("aabbcc"), method=method)
+    assert sections(store)[-2:] == ["data", "provenance"]
+
+
+def test_labels_that_make_one_file_name_keep_their_own_tables(make_store):
+    labels = dict.fromkeys(("Room", "room!", "部屋", "照明"), list("xy") * 4)
+    store = reported(make_store, list("aabbccdd"), labels=labels)
+    names = [name for name in store.names("exports/tables") if name.endswith("_far.csv")]
+    headings = {read(store, f"exports/tables/{name}")[1:].partition(",")[0] for name in names}
+    assert headings == set(labels)
+
+
+def test_the_review_lists_the_lowest_quality_first_and_is_bounded(awkward, monkeypatch):
+    monkeypatch.setattr(review, "MOST_FACES", 5)
+    scans = awkward.study.scans
+    page = review.review_page(awkward.study, awkward, "")
+    shown = re.findall(r"<span>([^<]*\.ply)</span>", page.partition('<section id="faces"')[2])
+    ranked = sorted(
+        (scan for scan in scans if not scan.reason),
+        key=lambda scan: scan.found["face_likeness"] * scan.found["coverage"],
+    )
+    assert shown == [scan.path for scan in ranked[:5]]
+    assert "the lowest 5 of 25" in page
+
+
+def test_long_lists_are_cut_and_say_so(make_store, monkeypatch):
+    monkeypatch.setattr(review, "MOST_ROWS", 3)
+    monkeypatch.setattr(review, "MOST_PICTURED_DUPLICATES", 1)
+    store = reported(make_store, list("ab" * 5), refused=range(5), fingerprints=["same"] * 10)
+    page = read(store, "review.html")
+    assert "And 2 more; scans.csv" in page and "And 6 more; review.json" in page
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [(0, "0.00"), (1, "100.00"), (0.99999, ">99.99"), (1e-6, "<0.01"), (0.12345678, "12.35")],
+)
+def test_rounding_never_hides_an_error(value, shown):
+    assert Column("rate").show(value) == shown
