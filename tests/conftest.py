@@ -51,7 +51,7 @@ def make_store(tmp_path):
         array_keys = {name: name for name in arrays}
         rows = {name: np.asarray(values) for name, values in arrays.items()}
         save_batch(
-            store, Holdings(store).folder, [record.key for record in records], rows, array_keys
+            store, Holdings(store).new_name(), [record.key for record in records], rows, array_keys
         )
         rewrite(store, records, array_keys, Holdings(store), chunk_rows)
         return Store.open(store.address)

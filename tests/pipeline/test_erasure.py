@@ -31,7 +31,9 @@ def test_nothing_of_a_forgotten_person_stays_or_returns(client, tmp_path):
     traces += [row.tobytes() for name in ("depth", "shf") for row in study.array(name)[:][theirs]]
     others = study.array("shf")[:][~theirs]
     interrupted = {"depth": study.array("depth")[:][theirs]}
-    save_batch(study, Holdings(study, "elsewhere").folder, ["a", "b"], interrupted, study.arrays)
+    save_batch(
+        study, Holdings(study, "elsewhere").new_name(), ["a", "b"], interrupted, study.arrays
+    )
 
     def found():
         files = list(every_byte(study))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -14,9 +16,16 @@ from facesphere.cli.parser import SHORTCUTS, parse
 from facesphere.errors import FacesphereError
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
+def main() -> NoReturn:
+    # Importing Dask and Numba makes many objects and no garbage; nor need any be freed at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    execute(sys.argv[1:])
+
+
+def execute(arguments: Sequence[str]) -> NoReturn:
     """Exit with 0 if the job finished, 1 if it could not, 2 for a wrong command, 130 on Ctrl-C."""
-    command, options = parse(sys.argv[1:] if arguments is None else arguments)
+    command, options = parse(arguments)
     try:
         _perform(command, options)
         sys.stdout.flush()

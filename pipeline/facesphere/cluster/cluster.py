@@ -166,9 +166,9 @@ class Cluster:
                 except Exception:
                     self._poll(client)  # an unfit worker is the better explanation
                     raise
-                futures[index].release()
                 yield index, result
         finally:
+            # Not sooner: the dashboard's progress counts only the tasks that are still wanted.
             for future in futures:
                 future.release()
 

@@ -23,6 +23,14 @@ SCANS_A_WORKER = 24
 BYTES_A_WORKER = 1.5e9
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**25}
 """Dask's default has glibc return each scan's arrays to the system and fault them in again."""
+CONFIG = {
+    "distributed.scheduler.allowed-failures": 2,
+    # At their defaults, Dask's timers take a twentieth of a two-core machine.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.worker.memory.monitor-interval": "500ms",
+}
 SPAWN_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
 
 
@@ -73,14 +81,13 @@ _no_profiler = shared(lambda: dask.config.set({"distributed.worker.profile.enabl
 @contextmanager
 def _settled() -> Iterator[None]:
     environment = dask.config.get(SPAWN_ENVIRONMENT) | ALLOCATOR
-    config = {SPAWN_ENVIRONMENT: environment, "distributed.scheduler.allowed-failures": 2}
     if os.name == "posix":
         # It frees a dead worker's semaphores, and would print a warning each time.
         with _restoring(["PYTHONWARNINGS"]):
             os.environ["PYTHONWARNINGS"] = "ignore"
             resource_tracker.ensure_running()
     with (
-        dask.config.set(config),
+        dask.config.set({SPAWN_ENVIRONMENT: environment, **CONFIG}),
         _restoring([*environment, "PYTHONHASHSEED"]),
         _own_main_module(),
         quiet_logs(),

@@ -68,7 +68,7 @@ class Extractor:
         cluster.start(len(readings), isolated=True)
 
         def task(batch: Sequence[Reading]) -> partial[Batch]:
-            return partial(extract_batch, self.store, self.holdings.folder, batch, self.recipe)
+            return partial(extract_batch, self.store, self.holdings.new_name(), batch, self.recipe)
 
         def keep(batch: Sequence[Reading], result: Batch) -> None:
             self.holdings.add(result)
@@ -95,7 +95,7 @@ class Extractor:
                     raise workers_died("extracting")
             if killers:
                 refused = [refusal(KILLER, reading.stamp) for reading in killers]
-                keep(killers, save_batch(self.store, self.holdings.folder, [], {}, {}, refused))
+                keep(killers, save_batch(self.store, self.holdings.new_name(), [], {}, {}, refused))
         self.read_count += len(readings)
         return outcomes
 
@@ -117,7 +117,7 @@ class Extractor:
             partial(
                 describe_batch,
                 self.store,
-                holdings.folder,
+                holdings.new_name(),
                 [record.key for record in part],
                 {name: holdings.pieces(part, name) for name in IMAGE},
                 replace(recipe, descriptors=[d for d in recipe.descriptors if d.name in names]),

@@ -15,7 +15,7 @@ import xxhash
 from facesphere import scans
 from facesphere.errors import FacesphereError
 from facesphere.extraction.settings import ScanSettings
-from facesphere.store.blocks import Batch, Piece, gather, save_batch
+from facesphere.store.blocks import Batch, Piece, gather, save_batch, saved_batch
 from facesphere.store.files import Folder
 from facesphere.store.store import HEADER, digest
 from facesphere.store.table import ScanRecord
@@ -62,26 +62,30 @@ class Recipe:
         return stored | self.describe(images)
 
 
-def extract_batch(study: Folder, folder: str, readings: Sequence[Reading], recipe: Recipe) -> Batch:
+def extract_batch(study: Folder, name: str, readings: Sequence[Reading], recipe: Recipe) -> Batch:
     if not study.exists(HEADER):
         raise FacesphereError(f"A worker cannot see the study, {study.address}.")
+    if batch := saved_batch(study, name):
+        return batch
     results = find_faces(readings)
     faces = {outcome["key"]: image for outcome, image in results if image}
     arrays = recipe.arrays(list(faces.values()))
     outcomes = [outcome for outcome, _ in results]
-    return save_batch(study, folder, list(faces), arrays, recipe.keys, outcomes)
+    return save_batch(study, name, list(faces), arrays, recipe.keys, outcomes)
 
 
 def describe_batch(
-    study: Folder, folder: str, keys: list[str], pieces: Mapping[str, list[Piece]], recipe: Recipe
+    study: Folder, name: str, keys: list[str], pieces: Mapping[str, list[Piece]], recipe: Recipe
 ) -> Batch:
     """New or changed descriptors, from stored range images."""
+    if batch := saved_batch(study, name):
+        return batch
     depth, seen = (
-        gather(study, name, pieces[name], np.empty((len(keys), SIZE, SIZE), dtype))
-        for name, dtype in (("depth", np.float32), ("seen", np.bool_))
+        gather(study, array, pieces[array], np.empty((len(keys), SIZE, SIZE), dtype))
+        for array, dtype in (("depth", np.float32), ("seen", np.bool_))
     )
     images = [RangeImage(*pair) for pair in zip(depth, seen, strict=True)]
-    return save_batch(study, folder, keys, recipe.describe(images), recipe.keys)
+    return save_batch(study, name, keys, recipe.describe(images), recipe.keys)
 
 
 def refusal(reason: str, stamp: str = "") -> dict[str, Any]:

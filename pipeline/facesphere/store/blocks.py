@@ -59,27 +59,32 @@ class Piece(NamedTuple):
 
 def save_batch(
     study: Folder,
-    folder: str,
+    name: str,
     keys: list[str],
     arrays: Mapping[str, np.ndarray],
     array_keys: Mapping[str, str],
     scans: Sequence[dict] = (),
 ) -> Batch:
-    """Keep a task's rows. A task that runs twice leaves two batches, which does no harm."""
+    """Keep a task's rows under a name from `Holdings.new_name`."""
     batch = Batch(
-        name=f"{folder}/{uuid.uuid4().hex}",
+        name=name,
         keys=keys,
         arrays={
-            name: ArraySpec(key=array_keys[name], shape=list(rows.shape[1:]), dtype=rows.dtype.name)
-            for name, rows in arrays.items()
+            n: ArraySpec(key=array_keys[n], shape=list(rows.shape[1:]), dtype=rows.dtype.name)
+            for n, rows in arrays.items()
         },
         scans=list(scans),
     )
     if arrays:
-        with study.writing(f"{batch['name']}.npz") as file:
+        with study.writing(f"{name}.npz") as file:
             np.savez(file, allow_pickle=False, **arrays)
-    study.write_json(f"{batch['name']}.json", batch, indent=None)
+    study.write_json(f"{name}.json", batch, indent=None)
     return batch
+
+
+def saved_batch(study: Folder, name: str) -> Batch | None:
+    """Dask runs a finished task again when the worker that held its result dies."""
+    return study.read_json(f"{name}.json") if study.exists(f"{name}.json") else None
 
 
 def gather(study: Folder, name: str, pieces: Iterable[Piece], out: np.ndarray) -> np.ndarray:
@@ -112,6 +117,9 @@ class Holdings:
         for name in store.names(self.folder):
             if name.endswith(".json"):
                 self.add(store.read_json(f"{self.folder}/{name}"))
+
+    def new_name(self) -> str:
+        return f"{self.folder}/{uuid.uuid4().hex}"
 
     def add(self, batch: Batch) -> None:
         block = Block(batch["name"])
