@@ -6,13 +6,13 @@ Needs fast-select and opencv-python-headless. Both sides get the same input, are
 compiled, and must give the same answer.
 """
 
-import time
 import warnings
 
 import cv2
 import fast_select
 import numba
 import numpy as np
+from racing import header, race
 from sklearn.metrics import pairwise_distances, roc_curve
 from threadpoolctl import threadpool_limits
 
@@ -23,19 +23,6 @@ from facesphere_tasks.selection.estimators import MRMR, ReliefF
 
 SCANS = 4007
 rng = np.random.default_rng(0)
-
-
-def race(title, peer_name, ours, peer, target, peer_share=1.0, rounds=3):
-    """Print the best CPU time of each after a first call, and return their answers."""
-    answers, best = (ours(), peer()), [np.inf, np.inf]
-    for _ in range(rounds):
-        for side, function in enumerate((ours, peer)):
-            start = time.process_time()
-            function()
-            best[side] = min(best[side], time.process_time() - start)
-    own, theirs = best[0], best[1] / peer_share
-    print(f"{title:34}{own:9.3f} s  {peer_name:26}{theirs:9.3f} s{theirs / own:8.1f}x{target:>7}")
-    return answers
 
 
 def histograms():
@@ -118,7 +105,7 @@ def selection():
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "n_neighbors")
     numba.set_num_threads(1)
-    print(f"{'Work':34}{'Ours':>11}  {'Peer':26}{'':11}{'Ratio':>9}{'Target':>7}")
+    header()
     with threadpool_limits(1):
         for benchmark in (histograms, harmonics, curves, selection):
             benchmark()

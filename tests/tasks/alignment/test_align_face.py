@@ -119,8 +119,8 @@ def test_a_given_pose_is_used(scan):
 def test_a_given_nose_chooses_between_two_faces(scan):
     points, plain = scan
     for side in (0, 300):
-        hint = plain.nose + (side, 0, 0)
-        face = align_face(np.r_[points, points + (300, 0, 0)], nose=hint)
+        hint = np.add(plain.nose, (side, 0, 0))
+        face = align_face(np.r_[points, np.add(points, (300, 0, 0))], nose=hint)
         assert np.linalg.norm(face.nose - hint) < 2
 
 
