@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from facesphere.evaluation.registry import built_in
 from facesphere.report.document import Axis, Chart, Curve, Maps, Plot
 from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, HEADLINE_FAR
 
@@ -13,13 +14,18 @@ Data = Mapping[str, Any]
 GREY = f"Grey marks rates that stand for fewer than {ENOUGH_ERRORS} false matches."
 
 
-def _curves(sources: Iterable[tuple[str, Data | None]], x: str, y: str) -> list[Curve]:
-    """Styles are counted before the gaps go, so that a method keeps its own."""
+def _method_curves(methods: Data, key: str, x: str, y: str) -> list[Curve]:
+    """A built-in method has the same style in every report, and the strongest the boldest."""
+    styles = list(dict.fromkeys(("fused", "surface", *built_in(), *methods)))
     return [
-        Curve(label, points[x], points[y], style)
-        for style, (label, points) in enumerate(sources)
-        if points
+        Curve(name, own[key][x], own[key][y], styles.index(name))
+        for name, own in methods.items()
+        if own[key]
     ]
+
+
+def _paper_curves(figure: Data, x: str, y: str) -> list[Curve]:
+    return [Curve(c["label"], c[x], c[y], style) for style, c in enumerate(figure["curves"])]
 
 
 def _roc(name: str, title: str, note: str, curves: list[Curve], pairs: float) -> Chart:
@@ -30,7 +36,7 @@ def _roc(name: str, title: str, note: str, curves: list[Curve], pairs: float) ->
 
 def roc(name: str, title: str, methods: Data) -> list[Chart]:
     """`methods` holds each method's figures under one protocol."""
-    curves = _curves(((method, own["roc"]) for method, own in methods.items()), "far", "vr")
+    curves = _method_curves(methods, "roc", "far", "vr")
     if not curves:
         return []
     pairs = min(own["impostor_pairs"] for own in methods.values() if own["roc"])
@@ -50,7 +56,7 @@ def det(roc: Chart, genuine_pairs: int) -> Chart:
 
 
 def cmc(methods: Data) -> list[Chart]:
-    curves = _curves(((name, own["cmc"]) for name, own in methods.items()), "rank", "rate")
+    curves = _method_curves(methods, "cmc", "rank", "rate")
     if not curves:
         return []
     x = Axis("Rank", "whole", (1, min(curves[0].x[-1], 20)))
@@ -58,13 +64,12 @@ def cmc(methods: Data) -> list[Chart]:
 
 
 def open_set(methods: Data) -> list[Chart]:
-    searches = {name: own["open_set"] for name, own in methods.items()}
-    curves = _curves(searches.items(), "fpir", "dir")
+    curves = _method_curves(methods, "open_set", "fpir", "dir")
     if not curves:
         return []
     x = Axis("False positive identification rate (FPIR)", "log")
     y = Axis("Detection and identification rate (%)", "percent")
-    weak = ENOUGH_ERRORS / min(own["searches"] for own in searches.values() if own)
+    weak = ENOUGH_ERRORS / min(methods[curve.label]["open_set"]["searches"] for curve in curves)
     return [Chart("open_set", "Open set", x, y, curves, marker=0.01, weak_below=weak)]
 
 
@@ -78,7 +83,7 @@ def distributions(methods: Data) -> list[Chart]:
                 for style, kind in enumerate(("genuine", "impostor"))
             ]
             threshold = own["threshold"]
-            note = "" if threshold is None else f"Threshold {threshold:.4g}."
+            note = "" if threshold is None else f"Threshold {threshold:z.4g}."
             x, y = Axis("Score"), Axis("Share of pairs")
             charts.append(
                 Chart(f"scores_{name}", name, x, y, curves, note, "histograms", threshold)
@@ -96,15 +101,14 @@ def harmonics(name: str, label: str, selected: Data, degree: int) -> Chart:
 
 def of_paper(figure: Data) -> Sequence[Plot]:
     name, title, note, kind = (figure[key] for key in ("id", "title", "note", "kind"))
-    labelled = [(curve["label"], curve) for curve in figure.get("curves", ())]
     if kind == "roc":
-        curves = _curves(labelled, "far", "vr")
+        curves = _paper_curves(figure, "far", "vr")
         return [_roc(name, title, note, curves, 1 / max(curve.x[0] for curve in curves))]
     if kind == "lines":
         x, y = Axis(figure["x_label"], "whole"), Axis(f"{figure['y_label']} (%)", "percent")
         note += f" The dotted line is at the chosen size, {figure['marker']}."
         return [
-            Chart(name, title, x, y, _curves(labelled, "x", "y"), note, marker=figure["marker"])
+            Chart(name, title, x, y, _paper_curves(figure, "x", "y"), note, marker=figure["marker"])
         ]
     if kind == "maps":
         return [Maps(name, title, [(p["label"], p["depth"]) for p in figure["panels"]], note)]

@@ -19,9 +19,10 @@ from scipy.special import ndtri
 from facesphere.report.document import Axis, Chart, Maps, Plot
 
 COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a"),
-    *("#8c510a", "#111111", "#b2182b", "#7f7f7f", "#808000", "#008b8b"),
+    *("#111111", "#b2182b", "#0072b2", "#56b4e9", "#009e73", "#e69f00", "#cc79a7"),
+    *("#6a3d9a", "#d55e00", "#8c510a", "#7f7f7f", "#e7298a", "#4d9221"),
 )
+HISTOGRAM_COLOURS = ("#0072b2", "#d55e00")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
 """With the colours, 52 styles; they also tell neighbours apart in black and white."""
 STYLE: dict[Any, Any] = {
@@ -171,7 +172,7 @@ def _histograms(chart: Chart) -> Figure:
     axes.spines["left"].set_visible(False)
     axes.set_ylim(0, 1.3 * max(max(curve.y) for curve in chart.curves) or 1)
     for curve in chart.curves:
-        colour = COLOURS[curve.style]
+        colour = HISTOGRAM_COLOURS[curve.style]
         axes.fill_between(curve.x, curve.y, step="mid", color=colour, alpha=0.5, linewidth=0)
         place = 0.02 + 0.13 * curve.style
         axes.text(0, 1 - place, curve.label, color=colour, va="top", transform=axes.transAxes)

@@ -54,7 +54,7 @@ def _layout(item: object) -> str:
 
 
 def _breakable(text: str) -> Markup:
-    """A method's name may wrap after an underscore."""
+    """A long name may wrap after an underscore."""
     return Markup("_<wbr>").join(text.split("_"))
 
 

@@ -30,6 +30,8 @@ def headline(methods: Data) -> Table:
     )
     if any(own["intervals"] for own in methods.values()):
         note += " In brackets, 95% intervals from resampling people."
+    if any(c.interval and c.interval[0] == c.interval[1] for cells in columns for c in cells):
+        note += " An interval of no width shows only that these scans are too few or too easy."
     rows = list(zip(names, *columns, strict=True))
     return Table(
         "headline", "Headline figures", [METHOD, *map(Column, FIGURES.values())], rows, note
