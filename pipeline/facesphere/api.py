@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
+from facesphere.datasets.entries import composed
 from facesphere.errors import FacesphereError
 from facesphere.progress import Monitor
 from facesphere.session import Options, Session, explained, read_catalogue
@@ -110,9 +111,9 @@ def demo(
                     write_scans(study.url(DEMO_SCANS), people, takes, seed)
                 study.write_json(made, wanted)
     options["monitor"] = monitor
-    return run(
-        study.url(f"{DEMO_SCANS}/manifest.csv"), out, paper=paper, methods=methods, **options
-    )
+    manifest = study.url(f"{DEMO_SCANS}/manifest.csv")
+    prune = study.sources.keys() <= {manifest}  # a smaller set replaces a larger one
+    return run(manifest, out, paper=paper, methods=methods, prune=prune, **options)
 
 
 def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
@@ -123,7 +124,7 @@ def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
     with explained(opened):
         opened.check_format()
         with opened.lock():
-            erase(opened, str(subject), Monitor(quiet))
+            erase(opened, composed(str(subject)), Monitor(quiet))
     return opened
 
 

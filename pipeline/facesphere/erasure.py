@@ -42,6 +42,9 @@ def erase(store: Store, subject: str, monitor: Monitor) -> None:
         "models. `facesphere evaluate` makes those again without them.\n"
         "The scan files, and copies of the study or its model, are yours to delete."
     )
+    captures = {record.fingerprint for record in theirs} - {""}
+    if twins := sorted({record.subject for record in others if record.fingerprint in captures}):
+        monitor.say(f"The same captures remain under other names: {', '.join(twins)}")
     if unknown := set(store.names()) - {*OWN, *DERIVED, DEMO_SCANS}:
         monitor.say(f"Not made by facesphere, and left as they are: {', '.join(sorted(unknown))}")
 

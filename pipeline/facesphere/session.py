@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from facesphere.cluster import Cluster, ClusterOptions
 from facesphere.cluster.cluster import RESUME
+from facesphere.datasets import catalogue
+from facesphere.datasets.entries import composed
 from facesphere.errors import FacesphereError
 from facesphere.methods import Method
 from facesphere.progress import Monitor
@@ -86,6 +88,12 @@ class Session:
         self.settings = resolve(self._options.get("settings"), saved)
         if changed := self.settings.changed():
             self.monitor.say(f"Settings: {'  '.join(changed)}")
+        if not source and any(
+            getattr(self.settings, name)
+            not in (getattr(study.settings, name), getattr(Settings(), name))
+            for name in SOURCE_SECTIONS
+        ):
+            raise FacesphereError("The source and scan settings take effect in `extract` or `run`.")
         self._listed = read_catalogue(source, self.settings, self.monitor) if source else []
 
         from facesphere.extraction.listing import stamped
@@ -137,7 +145,7 @@ class Session:
         from facesphere.extraction.update import update
 
         study, before = self.study, self.study.revision
-        readmit = [readmit] if isinstance(readmit, str) else readmit
+        readmit = [composed(name) for name in ([readmit] if isinstance(readmit, str) else readmit)]
         listed = admit(study, self._listed, readmit, self.monitor)
         if then_evaluate:
             self._cluster.later = max(len(listed), len(study.scans))
@@ -170,8 +178,6 @@ class Session:
 
 
 def read_catalogue(source: str, settings: Settings, monitor: Monitor) -> list[ScanRecord]:
-    from facesphere.datasets import catalogue
-
     found = catalogue(source, settings.source)
     for line in (found.description, *found.notes):
         monitor.say(line)

@@ -94,6 +94,7 @@ def test_run_ends_in_the_results_and_the_report(cli, cluster, scan_folder, tmp_p
     saved = cli("settings", "study")[1]
     assert "seed = 1 " in saved and "degree = 12 " in saved
 
+    assert cli("evaluate", "study", "--set", "scan.unit=m")[0] == 1
     shutil.rmtree(scan_folder)
     assert cli("evaluate", "study", "--defaults", "--methods", "shf", *cluster)[0] == 0
     assert facesphere.Study.open("study").array("shf").shape == (12, 676)

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -35,6 +36,7 @@ def execute(arguments: Sequence[str]) -> NoReturn:
         sys.exit(f"Error: {printable(str(error))}")
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        warnings.simplefilter("ignore")  # of whatever was cut short
         kept = " Finished work is kept: the same command goes on from there."
         print(f"\nInterrupted.{kept if 'workers' in options else ''}", file=sys.stderr)
         sys.exit(130)

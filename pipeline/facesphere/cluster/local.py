@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import math
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from multiprocessing import resource_tracker, spawn
@@ -47,19 +49,37 @@ def local_client(processes: int, dashboard: bool, profile: bool) -> Iterator[Cli
         if not processes:
             stack.enter_context(one_native_thread())
         stack.enter_context(nullcontext() if profile else _no_profiler())
-        cluster = LocalCluster(
-            n_workers=processes or 1,
-            threads_per_worker=1 if processes else CPU_COUNT,
-            processes=bool(processes),
-            memory_limit="auto" if processes else 0,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": dashboard},
-            silence_logs=logging.CRITICAL,
-        )
-        stack.callback(_close, cluster)
-        yield stack.enter_context(Client(cluster, set_as_default=False))
+        with _uninterrupted():
+            cluster = LocalCluster(
+                n_workers=processes or 1,
+                threads_per_worker=1 if processes else CPU_COUNT,
+                processes=bool(processes),
+                memory_limit="auto" if processes else 0,
+                host="127.0.0.1",
+                protocol="tcp://",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": dashboard},
+                silence_logs=logging.CRITICAL,
+            )
+            stack.callback(_close, cluster)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        yield client
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C takes effect afterwards, since Dask cannot close a cluster that is half started."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = []
+    usual = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _close(cluster: LocalCluster) -> None:
@@ -107,7 +127,7 @@ def _own_main_module() -> Iterator[None]:
         data = usual(name)
         if name.startswith("Dask Worker"):
             data.pop("init_main_from_path", None)
-            data["init_main_from_name"] = "facesphere.cluster.worker_main"
+            data["init_main_from_name"] = "facesphere.worker_main"
         return data
 
     spawn.get_preparation_data = preparation

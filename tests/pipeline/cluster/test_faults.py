@@ -1,7 +1,9 @@
 """Real processes are interrupted, killed and starved; the study must end as an undisturbed one."""
 
+import itertools
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,18 +23,25 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 # crash the worker that has reached a certain scan.
 SCRIPT = """
 import functools, os, resource, sys, time
-import facesphere, facesphere.api, facesphere.cli
+import facesphere, facesphere.cli
+
+def hold():
+    if os.environ["TRAP"] == "hold" and not os.path.exists("held"):
+        with open("held.tmp", "w") as held:
+            held.write(str(os.getpid()))
+        os.rename("held.tmp", "held")
+        time.sleep(100)
+
+def compare(a, b):
+    hold()
+    return a @ b.T
 
 def trap(image, settings):
     with open(os.environ["FACE"], "rb") as file:
         if image.depth.astype("f2").tobytes() == file.read():
             if os.environ["TRAP"] == "crash":
                 os.abort()
-            if os.environ["TRAP"] == "hold" and not os.path.exists("held"):
-                with open("held.tmp", "w") as held:
-                    held.write(str(os.getpid()))
-                os.rename("held.tmp", "held")
-                time.sleep(100)
+            hold()
     return image.depth[0]
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -40,6 +49,8 @@ if os.environ["TRAP"] == "full":
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 descriptors = [facesphere.Descriptor("trap", trap)]
 facesphere.extract = functools.partial(facesphere.extract, descriptors=descriptors, batch_size=2)
+methods = [facesphere.Method("held", "", ("shf",), compare)]
+facesphere.evaluate = functools.partial(facesphere.evaluate, methods=methods)
 facesphere.cli.main()
 """
 TRAPPED = 6
@@ -163,6 +174,26 @@ def test_a_dead_worker(command, tmp_path, check_finishes):
     process = command("hold")
     os.kill(held_worker(tmp_path), signal.SIGKILL)
     assert check_finishes(process) == 12
+
+
+def test_kill_9_and_then_a_dead_worker_while_evaluating(spawn, tmp_path, undisturbed, client):
+    study = shutil.copytree(undisturbed, tmp_path / "study")
+    settings = {"evaluation.methods": ["shf", "lbp3d"]}
+    expected = facesphere.evaluate(study, client=client, settings=settings, quiet=True)["methods"]
+    evaluate = ("script.py", "evaluate", study, "--workers", "1", "--no-dashboard")
+    process = spawn(*evaluate, trap="hold")
+    held_worker(tmp_path)
+    process.kill()
+    process.wait()
+    with pytest.raises(FacesphereError, match="no results"):
+        facesphere.Study.open(study).results  # noqa: B018
+    (tmp_path / "held").unlink()
+    process = spawn(*evaluate, trap="hold")
+    os.kill(held_worker(tmp_path), signal.SIGKILL)
+    assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
+    found = facesphere.Study.open(study).results["methods"]
+    for method, figure in itertools.product(expected, ("vr_at_far_0.001", "eer", "rank1", "cmc")):
+        assert found[method][figure] == expected[method][figure]
 
 
 def test_a_scan_that_kills_its_worker_is_the_only_one_refused(command, tmp_path, undisturbed):

@@ -1,4 +1,7 @@
-"""The main module of the worker processes that we start, in place of the caller's script."""
+"""The main module of the worker processes that we start, in place of the caller's script.
+
+It lies outside the cluster package so that it runs before anything slow is imported.
+"""
 
 import gc
 import logging
