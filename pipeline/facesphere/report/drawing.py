@@ -36,6 +36,8 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.edgecolor": "#555555",
     "axes.linewidth": 0.6,
+    "grid.color": "#dddddd",
+    "grid.linewidth": 0.5,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "lines.linewidth": 1.4,
@@ -111,8 +113,8 @@ def _set_axes(axes: Axes, chart: Chart, grid: bool) -> None:
         ticks = _ticks(axis, min(limits), max(limits), 4 if axis.scale == "linear" else 7)
         side.set_ticks(list(ticks), list(ticks.values()))
         axes.set(**{f"{name}lim": limits, f"{name}label": axis.label})
-        side.grid(grid, **({"color": "#dddddd", "linewidth": 0.5} if grid else {}))
-    width, height = axes.bbox.size / axes.figure.dpi
+        side.grid(grid)
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     axes.xaxis.set_label_coords(0.5, -0.25 / height)
     axes.yaxis.set_label_coords(-0.4 / width, 0.5)
     axes.set_title("", y=1)  # or Matplotlib measures every label to place one
@@ -191,7 +193,7 @@ def _harmonics(chart: Chart) -> Figure:
 
 
 def _maps(maps: Maps) -> Figure:
-    columns = min(3, len(maps.panels))
+    columns = len(maps.panels) if len(maps.panels) <= 4 else 3
     rows = math.ceil(len(maps.panels) / columns)
     figure = Figure(figsize=(WIDTH, rows * (WIDTH / columns + 0.2)))
     for number, (label, depth) in enumerate(maps.panels):

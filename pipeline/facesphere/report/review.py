@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from facesphere.evaluation.templates import read_rows
 from facesphere.report.document import Column, Table
 from facesphere.report.pages import render
 from facesphere.store import Store
@@ -66,7 +67,7 @@ def _pictures(store: Store, rows: Iterable[int]) -> dict[int, str]:
     wanted = sorted(row for row in set(rows) if not store.scans[row].reason)
     if not (wanted and {"depth", "seen"} <= store.arrays.keys()):
         return {}
-    depths, seens = (np.asarray(store.array(n).oindex[np.array(wanted)]) for n in ("depth", "seen"))
+    depths, seens = (read_rows(store.array(name), np.array(wanted)) for name in ("depth", "seen"))
     pictures = {}
     for row, depth, seen in zip(wanted, depths, seens, strict=True):
         file = io.BytesIO()

@@ -19,7 +19,7 @@ def write_scores(file: IO[bytes], matrix: Any, subjects: np.ndarray) -> None:
         for left in range(top, len(people), side):
             rows, columns = slice(top, top + side), slice(left, left + side)
             tile, same = matrix[rows, columns], people[rows, None] == people[columns]
-            once = ~np.tri(*tile.shape, top - left, dtype=bool)
+            once = np.triu(np.ones_like(same), top - left + 1)
             for line, chosen in ((b"1 %.9g\n", same), (b"-1 %.9g\n", ~same)):
                 scores = tile[chosen & once]
                 for start in range(0, len(scores), _PIECE):

@@ -56,7 +56,7 @@ def _with_best(cells: list[Cell], pick: Callable[..., float]) -> list[Cell]:
 
 
 def _at_rate(value: float | None, rate: float, trials: int) -> Cell:
-    return Cell(value, weak=value is not None and allowed_errors(rate, trials) < ENOUGH_ERRORS)
+    return Cell(value, weak=value is not None and int(allowed_errors(rate, trials)) < ENOUGH_ERRORS)
 
 
 def _look_up(xs: Sequence[float], ys: Sequence[float], wanted: float) -> float | None:

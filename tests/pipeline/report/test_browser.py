@@ -80,10 +80,11 @@ def test_the_review_shows_faces_and_the_duplicate(visit):
 
 def test_pointing_at_a_method_fades_the_others(visit):
     page = visit("report.html")
-    page.locator("#plot-roc .s1 text").hover()
-    opacity = "all => all.map(part => +getComputedStyle(part).opacity)"
-    assert set(page.locator("#plot-roc .s1").evaluate_all(opacity)) == {1}
-    assert max(page.locator("#plot-roc .s0").evaluate_all(opacity)) < 0.5
+    page.locator("#plot-roc").get_by_text("lbp3d", exact=True).hover()
+    clear = page.locator("#plot-roc .series").evaluate_all(
+        "all => all.filter(g => getComputedStyle(g).opacity == 1).map(g => g.textContent.trim())"
+    )
+    assert clear == ["", "", "lbp3d"]  # its curve, its key and its label
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -4,6 +4,7 @@ import csv
 import io
 import shutil
 import subprocess
+import sys
 from itertools import combinations
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,7 +15,6 @@ import zarr
 from scipy.stats import norm
 
 import facesphere
-from facesphere.cli import main
 from facesphere.report.document import Axis, Chart, Curve
 from facesphere.report.drawing import draw
 from facesphere.report.formats import latex_text
@@ -88,12 +88,12 @@ def test_every_latex_table_compiles_within_the_line(awkward, tmp_path):
     assert f"({len(tables)} pages" in done.stdout
 
 
-def test_export_adds_pdfs_and_scores_that_give_the_headline_figure(awkward, capsys):
+def test_export_adds_pdfs_and_scores_that_give_the_headline_figure(awkward):
     study = awkward.study
     assert not study.exists("exports/scores") and not study.exists("exports/plots/roc.pdf")
-    with pytest.raises(SystemExit, match="0"):
-        main(["export", study.address, "--scores", "--methods", "shf, lbp"])
-    assert study.url("exports") in capsys.readouterr().out
+    command = ["export", study.address, "--scores", "--methods", "shf, lbp"]
+    printed = subprocess.check_output([sys.executable, "-m", "facesphere", *command], text=True)
+    assert study.url("exports") in printed
     assert study.read_bytes("exports/plots/roc.pdf").startswith(b"%PDF")
     assert study.names("exports/scores") == ["lbp.txt", "shf.txt"]
 
@@ -101,7 +101,9 @@ def test_export_adds_pdfs_and_scores_that_give_the_headline_figure(awkward, caps
     genuine, impostor = scores[kinds == 1], scores[(kinds == -1) & ~np.isnan(scores)]
     figures = awkward["methods"]["shf"]
     assert (len(genuine), len(impostor)) == (figures["genuine_pairs"], figures["impostor_pairs"])
-    assert (genuine > impostor.max()).mean() == pytest.approx(figures["vr_at_far_0.001"])
+    assert np.isnan(genuine).sum() == 4  # the broken file, against its person's other scans
+    errors = [max((impostor > at).mean(), 1 - (genuine > at).mean()) for at in scores]
+    assert 0 < min(errors) == pytest.approx(figures["eer"])
 
 
 @pytest.mark.parametrize("chunk", [1, 4, 11])
