@@ -165,12 +165,14 @@ class Session:
         study, monitor = self.study, self.monitor
         client = self._cluster.start(len(study.scans) * (10 if paper else 1))
 
+        from distributed import span
+
         from facesphere.evaluation import evaluate
         from facesphere.report import write_reports
 
         for name in REPORTS:
             study.remove(name)
-        with monitor.during("Evaluating"):
+        with monitor.during("Evaluating"), span("evaluate"):
             results = evaluate(study, self.settings, client, paper=paper, methods=self._chosen)
         with monitor.during("Writing the report"):
             write_reports(study, results)
