@@ -10,7 +10,7 @@ from facesphere_tasks.simulation import simulate_scan
 from facesphere_tasks.simulation.variation import EXPRESSIONS
 
 
-def write_scans(folder: str | Path, people: int = 40, takes: int = 6, seed: int = 0) -> Path:
+def write_scans(folder: str | Path, people: int = 50, takes: int = 6, seed: int = 0) -> Path:
     """Write PLY scans of the built-in head, a folder a person, and return their manifest's path.
 
     A person's first half of the takes is one session and the rest another. Every second take has
