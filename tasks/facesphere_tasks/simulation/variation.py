@@ -50,7 +50,7 @@ def smooth_field(
 
 def identity(rng: np.random.Generator, count: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Size, build and features, all symmetric about the midline."""
-    column, half = y[:, None], np.abs(x)
+    column, half = y[:, None], np.hypot(x, 8)  # like |x|, with no crease down the middle
     nose, lips = swelling(x, column, 0, 0, 22, 30), swelling(x, column, 0, -38, 30, 18)
     warp = 2.2 * smooth_field(rng, (count, 3), half, y, 55)
     warp += (1 + 0.8 * nose + 0.6 * lips) * smooth_field(rng, (count, 3), half, y, 24)
