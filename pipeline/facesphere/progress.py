@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -20,7 +21,13 @@ class Monitor:
     """Prints notes and progress, keeps them for other threads to read, and can stop the run."""
 
     def __init__(self, quiet: bool = False) -> None:
-        self._console = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
+        self._console = Console(
+            markup=False,
+            highlight=False,
+            emoji=False,
+            force_jupyter=False,
+            force_terminal=sys.stdout.isatty(),  # a notebook asks for colour, but cannot redraw
+        )
         self._quiet = quiet
         self._bar: Any = None
         self._written = 0.0

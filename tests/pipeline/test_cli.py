@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import facesphere
-from facesphere.cli import execute
+from facesphere.cli import main
 from facesphere.cli.parser import COMMANDS
 
 
@@ -17,7 +17,7 @@ def cli(capsys, tmp_path, monkeypatch):
 
     def run(*arguments):
         with pytest.raises(SystemExit) as ended:
-            execute([str(argument) for argument in arguments])
+            main([str(argument) for argument in arguments])
         code, printed = ended.value.code, "".join(capsys.readouterr())
         return (1, printed + code) if isinstance(code, str) else (code, printed)
 
@@ -32,7 +32,7 @@ def cluster(client):
 def test_help_and_import_load_nothing_heavy():
     script = (
         "import sys, facesphere.cli\n"
-        "try: facesphere.cli.execute(['run', '--help'])\n"
+        "try: facesphere.cli.main(['run', '--help'])\n"
         "finally: assert not {'numpy', 'pydantic', 'rich', 'dask'} & set(sys.modules)"
     )
     assert b"--paper" in subprocess.check_output([sys.executable, "-c", script])

@@ -17,15 +17,13 @@ from facesphere.cli.parser import SHORTCUTS, parse
 from facesphere.errors import FacesphereError
 
 
-def main() -> NoReturn:
-    # Importing Dask and Numba makes many objects and no garbage; nor need any be freed at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    execute(sys.argv[1:])
-
-
-def execute(arguments: Sequence[str]) -> NoReturn:
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 if the job finished, 1 if it could not, 2 for a wrong command, 130 on Ctrl-C."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing Dask and Numba makes many objects and no garbage; nor need they be freed.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     command, options = parse(arguments)
     try:
         _perform(command, options)
