@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from facesphere.cluster import Cluster
@@ -16,6 +17,7 @@ from facesphere.graphs.extract import IMAGE, Reading, Recipe, describe_batch, ex
 from facesphere.progress import Monitor
 from facesphere.store import ScanRecord, Store
 from facesphere.store.blocks import Batch, Holdings, save_batch
+from facesphere_tasks.jit import cache_folder
 
 T = TypeVar("T")
 
@@ -75,6 +77,10 @@ class Extractor:
             outcomes.update(zip((r.stamp for r in batch), result["scans"], strict=True))
             self.monitor.advance(len(batch))
 
+        if not cluster.is_foreign and not any(Path(cache_folder()).glob("*/*.nbi")):
+            self.monitor.say(
+                "The first run on a machine compiles its kernels, so it starts slowly."
+            )
         parts = batches(readings, self.batch_size or batch_size(len(readings), cluster.threads()))
         suspects: list[Reading] = []
         with self.monitor.during("Extracting", len(readings)):
