@@ -51,6 +51,12 @@ def timed(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
+def child_seconds() -> float:
+    """Processor time, which other work on the machine disturbs less than it does the clock."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -67,11 +73,16 @@ def main() -> None:
             out = folder / f"study{workers}"
             return timed("-m", "facesphere", "extract", source, "--out", out, "--workers", workers)
 
-        one, two, again = extract(1), extract(2), extract(2)
+        one, before = extract(1), child_seconds()
+        two, processor = extract(2), child_seconds() - before
+        again = extract(2)
     total = kernels * len(locations)
     print(f"{len(locations):,} scans; the kernels alone take {1000 * kernels:.1f} ms a scan")
     print(f"extract, one worker   {one:7.2f} s   {1 - total / one:.0%} outside the kernels")
     print(f"extract, two workers  {two:7.2f} s   {1 - total / 2 / two:.0%} outside the kernels")
+    print(
+        f"  its processor time  {processor:7.2f} s   {1 - total / processor:.0%} outside the kernels"
+    )
     print(f"two against one       {one / two:7.2f} x")
     print(f"extract, unchanged    {again:7.2f} s")
     print(f"facesphere --help     {timed('-m', 'facesphere', '--help'):7.2f} s")
