@@ -80,9 +80,7 @@ def main() -> None:
     print(f"{len(locations):,} scans; the kernels alone take {1000 * kernels:.1f} ms a scan")
     print(f"extract, one worker   {one:7.2f} s   {1 - total / one:.0%} outside the kernels")
     print(f"extract, two workers  {two:7.2f} s   {1 - total / 2 / two:.0%} outside the kernels")
-    print(
-        f"  its processor time  {processor:7.2f} s   {1 - total / processor:.0%} outside the kernels"
-    )
+    print(f"  its processor time  {processor:7.2f} s   {1 - total / processor:.0%} outside them")
     print(f"two against one       {one / two:7.2f} x")
     print(f"extract, unchanged    {again:7.2f} s")
     print(f"facesphere --help     {timed('-m', 'facesphere', '--help'):7.2f} s")
