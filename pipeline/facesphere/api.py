@@ -80,7 +80,7 @@ def evaluate(
 def demo(
     out: Address = "facesphere-demo",
     *,
-    people: int = 40,
+    people: int = 50,
     takes: int = 6,
     paper: bool = False,
     methods: Sequence[Method] = (),

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from facesphere import scans
 from facesphere.extraction.compute import Extractor
 from facesphere.extraction.listing import keep_unreachable, merge, stamped
+from facesphere.extraction.settings import UNITS_MM
 from facesphere.progress import Monitor, count
 from facesphere.settings import SOURCE_SECTIONS
 from facesphere.store import ScanRecord, Store
@@ -30,6 +32,15 @@ def update(
     if listed:
         source, earlier = listed[0].source, [] if prune else records
         listed = extractor.read(keep_unreachable(listed, earlier, monitor), retry_refused)
+        if _scales_are_arbitrary(listed):
+            monitor.say(
+                "Many scans are in no usual unit, so the others may only seem to be. Every face of "
+                "this source is brought to one size, as with --unit free."
+            )
+            scan = settings.scan.model_copy(update={"unit": 0.0})
+            settings = settings.model_copy(update={"scan": scan})
+            free = [replace(record, options={"unit": 0.0} | record.options) for record in listed]
+            listed = extractor.read(keep_unreachable(stamped(free), listed, monitor))
         records = merge(listed, earlier, source, monitor)
         sources[source] = settings.model_dump(mode="json", include=SOURCE_SECTIONS)
     records = _realigned(records, extractor)
@@ -52,6 +63,13 @@ def update(
         monitor.say("An interrupted extraction is not part of the study until it is run again.")
     if listed:
         _summarise(store, extractor.read_count, monitor)
+
+
+def _scales_are_arbitrary(records: Sequence[ScanRecord]) -> bool:
+    """A third or so of arbitrary scales lie near a real unit by chance, and are taken for it."""
+    units = [r.found["unit_mm"] for r in records if not r.reason and "unit" not in r.options]
+    odd = sum(unit not in UNITS_MM.values() for unit in units)
+    return max(len(units) / 4, 2) <= odd < len(units)
 
 
 def _realigned(records: list[ScanRecord], extractor: Extractor) -> list[ScanRecord]:

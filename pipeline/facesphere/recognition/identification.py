@@ -112,7 +112,7 @@ class Gallery:
 
     def _answer(self, probe: str, far: float, top: int) -> Answer:
         try:
-            image = self.matcher.face(probe)
+            image = self.matcher.face(probe).image
         except (Refusal, OSError) as error:
             return Answer(probe, "refused", None, getattr(error, "strerror", "") or str(error), [])
         candidates = self.search(self.matcher.template(image), top)

@@ -18,10 +18,13 @@ from facesphere.settings import SOURCE_SECTIONS, Settings, SettingsLike, resolve
 from facesphere.store import Store
 from facesphere.store.files import Address, Folder
 from facesphere.threads import one_native_thread
+from facesphere_tasks.alignment import Face
 from facesphere_tasks.maps.grid import RangeImage
 from facesphere_tasks.matching.calibration import Calibration
 from facesphere_tasks.matching.surface import SIMULATED_THRESHOLDS
 
+FEWEST_TRAINED = 8
+"""Trained on fewer people than this, `fused` is no better than `surface`."""
 FEWEST_PEOPLE = 6
 """Fewer test people than this cannot calibrate a method."""
 ENOUGH_PEOPLE = 30
@@ -36,10 +39,13 @@ class Matcher:
     calibrations: list[Calibration]
     calibrated_on: str
 
-    def face(self, scan: Address) -> RangeImage:
-        """Raises `Refusal`, or `OSError` if there is no reading the file."""
+    def face(self, scan: Address, sized: bool = True) -> Face:
+        """Raises `Refusal`, or `OSError` if there is no reading the file.
+
+        Unless `sized`, the face is brought to the average size.
+        """
         read = scans.read(os.fspath(scan), **self.settings.source.reader_options())
-        return scans.align(read, self.settings.scan).image
+        return scans.align(read, self.settings.scan.model_copy(update={} if sized else {"unit": 0}))
 
     def template(self, image: RangeImage) -> np.ndarray:
         """(1, T)."""
@@ -75,6 +81,8 @@ def load_matcher(store: Store | None, model: Address | None, changes: SettingsLi
     for method in (FUSED, SURFACE):
         if folder and folder.exists(f"{method.name}.json"):
             saved = load_model(folder, method, keys)
+            if method.train and len(saved.record["trained_on"]["subjects"]) < FEWEST_TRAINED:
+                continue
             if calibration := _measured(saved.record):
                 people = saved.record["calibration_people"]
                 calibrations, sources = [calibration], [f"{people} test people"]

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from facesphere.errors import FacesphereError
+from facesphere.extraction.settings import UNITS_MM
 from facesphere.progress import printable
-from facesphere.recognition.matcher import check_far, load_matcher, one_in
+from facesphere.recognition.matcher import Matcher, check_far, load_matcher, one_in
 from facesphere.settings import SettingsLike
 from facesphere.store import Store
 from facesphere.store.files import Address
+from facesphere_tasks.alignment import Face
 from facesphere_tasks.errors import Refusal
 
 
@@ -72,14 +75,12 @@ def verify(
     """
     check_far(far)
     matcher = load_matcher(Store.open(study) if study else None, model, settings)
-    images, refused = [], {}
-    for scan in map(os.fspath, (a, b)):
-        try:
-            images.append(matcher.face(scan))
-        except Refusal as refusal:
-            refused[scan] = str(refusal)
-        except OSError as error:
-            raise FacesphereError(f"{scan}: {error.strerror or error}.") from None
+    paths = os.fspath(a), os.fspath(b)
+    faces, refused = _faces(matcher, paths, sized=True)
+    if len({face.unit_mm in UNITS_MM.values() for face in faces}) > 1:
+        # One face's size is unknown, so neither's can count.
+        faces, refused = _faces(matcher, paths, sized=False)
+    images = [face.image for face in faces]
 
     threshold, score = matcher.threshold(far), None
     if not refused:
@@ -100,3 +101,18 @@ def verify(
 
         pictures.save(pictures.comparison(images[0], images[1], str(result)), plot)
     return result
+
+
+def _faces(
+    matcher: Matcher, paths: Sequence[str], sized: bool
+) -> tuple[list[Face], dict[str, str]]:
+    """The faces found, and why each other scan was refused."""
+    faces, refused = [], {}
+    for path in paths:
+        try:
+            faces.append(matcher.face(path, sized))
+        except Refusal as refusal:
+            refused[path] = str(refusal)
+        except OSError as error:
+            raise FacesphereError(f"{path}: {error.strerror or error}.") from None
+    return faces, refused

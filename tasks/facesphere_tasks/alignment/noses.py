@@ -58,33 +58,31 @@ def _protrusion(
                 w = one if squared < np.float32(NEAR_MM**2) else zero
                 x, y, z = w * x, w * y, w * z
                 near, mx, my, mz = near + w, mx + x, my + y, mz + z
-                xx, xy, xz, yy, yz, zz = (
-                    xx + x * x,
-                    xy + x * y,
-                    xz + x * z,
-                    yy + y * y,
-                    yz + y * z,
-                    zz + z * z,
-                )
-            if near < 4 or far < 10:
-                continue
-            xx, yy, zz = (
-                xx - mx * mx / near + one,
-                yy - my * my / near + one,
-                zz - mz * mz / near + one,
-            )
-            xy, xz, yz = xy - mx * my / near, xz - mx * mz / near, yz - my * mz / near
-            nx, ny, nz = float(dx), float(dy), float(dz)
-            for _ in range(3):  # inverse iteration, with the adjugate, towards the normal
-                nx, ny, nz = (
-                    (yy * zz - yz * yz) * nx + (xz * yz - xy * zz) * ny + (xy * yz - xz * yy) * nz,
-                    (xz * yz - xy * zz) * nx + (xx * zz - xz * xz) * ny + (xy * xz - xx * yz) * nz,
-                    (xy * yz - xz * yy) * nx + (xy * xz - xx * yz) * ny + (xx * yy - xy * xy) * nz,
-                )
-            length = math.sqrt(nx * nx + ny * ny + nz * nz) + 1e-30
-            height[point] = abs(nx * dx + ny * dy + nz * dz) / (length * max(far, WELL_SAMPLED))
-            lean[point, 0], lean[point, 1], lean[point, 2] = dx, dy, dz
+                xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
+                xy, xz, yz = xy + x * y, xz + x * z, yz + y * z
+            if near >= 4 and far >= 10:
+                squares = xx - mx * mx / near, yy - my * my / near, zz - mz * mz / near
+                products = xy - mx * my / near, xz - mx * mz / near, yz - my * mz / near
+                along = _along_normal((dx, dy, dz), squares, products)
+                height[point] = along / max(float(far), WELL_SAMPLED)
+                lean[point, 0], lean[point, 1], lean[point, 2] = dx, dy, dz
     return lean, height
+
+
+@vector_kernel
+def _along_normal(offset: tuple, squares: tuple, products: tuple) -> float:
+    """The length of an offset along the least axis of a scatter matrix, by inverse iteration."""
+    xx, yy, zz = squares[0] + 1.0, squares[1] + 1.0, squares[2] + 1.0
+    xy, xz, yz = products
+    nx, ny, nz = float(offset[0]), float(offset[1]), float(offset[2])
+    for _ in range(3):
+        nx, ny, nz = (
+            (yy * zz - yz * yz) * nx + (xz * yz - xy * zz) * ny + (xy * yz - xz * yy) * nz,
+            (xz * yz - xy * zz) * nx + (xx * zz - xz * xz) * ny + (xy * xz - xx * yz) * nz,
+            (xy * yz - xz * yy) * nx + (xy * xz - xx * yz) * ny + (xx * yy - xy * xy) * nz,
+        )
+    length = math.sqrt(nx * nx + ny * ny + nz * nz) + 1e-30
+    return abs(nx * offset[0] + ny * offset[1] + nz * offset[2]) / length
 
 
 @kernel

@@ -133,10 +133,10 @@ def _average(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray) -> n
                 sums[i + down, j + right, 1] += w
                 sums[i + down, j + right, 2] += w * height * height
     result = np.empty((3, SIZE, SIZE), np.float32)
-    for i in range(SIZE):
-        for j in range(SIZE):
-            weight = max(sums[i, j, 1], np.float32(1e-9))
-            mean = sums[i, j, 0] / weight
-            result[0, i, j], result[1, i, j] = mean, weight
-            result[2, i, j] = math.sqrt(max(sums[i, j, 2] / weight - mean * mean, np.float32(0)))
+    for a in range(SIZE):
+        for b in range(SIZE):
+            weight = max(sums[a, b, 1], np.float32(1e-9))
+            mean = sums[a, b, 0] / weight
+            result[0, a, b], result[1, a, b] = mean, weight
+            result[2, a, b] = math.sqrt(max(sums[a, b, 2] / weight - mean * mean, np.float32(0)))
     return result

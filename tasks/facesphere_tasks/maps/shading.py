@@ -4,7 +4,7 @@ import numpy as np
 
 from facesphere_tasks.maps.grid import MASK, PIXEL_MM
 
-_SKIN, _FILLED = np.float32([240, 228, 216]), np.float32([150, 190, 235])
+_SKIN, _FILLED = np.array([[240, 228, 216], [150, 190, 235]], np.float32)
 
 
 def shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:

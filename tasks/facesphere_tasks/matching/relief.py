@@ -43,7 +43,7 @@ def normal_maps(depth: np.ndarray) -> np.ndarray:
 
 def mirror(maps: np.ndarray) -> np.ndarray:
     """The normal maps of the same faces, left and right exchanged."""
-    return maps[..., ::-1] * np.float32([-1, 1])[:, None, None]
+    return maps[..., ::-1] * np.array([-1, 1], np.float32)[:, None, None]
 
 
 def nuisance_patterns(changes: np.ndarray, count: int, floor: float) -> np.ndarray:

@@ -56,6 +56,22 @@ def test_verify_needs_no_study(scan):
     assert same and not other
 
 
+def test_size_is_ignored_when_one_scans_scale_is_unknown(scan):
+    # 1.2 passes for millimetres, and makes the face too large; 77 passes for nothing.
+    assert facesphere.verify(scan(50, 0, unit=1 / 1.2), scan(50, 1, unit=77)).match
+
+
+def test_a_source_of_arbitrary_scales_is_brought_to_one_size(scan, tmp_path, client):
+    (folder := tmp_path / "scans" / "someone").mkdir(parents=True)
+    for take, unit in enumerate([77, 0.03, 3.3, 1 / 1.15, 1150]):
+        scan(50, take, folder=folder, unit=unit)
+    study = facesphere.extract(folder.parent, tmp_path / "study", client=client, quiet=True)
+    sizes = study.scans.found["unit_mm"] / [77, 0.03, 3.3, 1 / 1.15, 1150]
+    assert np.ptp(sizes) < 0.04
+    again = facesphere.extract(folder.parent, tmp_path / "study", client=client, quiet=True)
+    assert (again.revision, again.settings.scan.unit) == (study.revision, 0)
+
+
 def test_verify_gives_the_studys_own_score(study):
     scores = facesphere.Study.open(study).scores
     a, b = (study.parent / "scans" / path for path in scores["path"][:2].compute())
@@ -74,7 +90,7 @@ def test_a_saved_model_stands_alone(study, scan, tmp_path):
 def test_the_requested_far_holds_for_unseen_people(study, scan):
     matcher = facesphere.Gallery(study).matcher
     moods = ["neutral", "happy", "neutral", "disgust", "neutral", "surprise"]  # as in the study
-    faces = (matcher.face(scan(p, 0, moods[p % 6])) for p in range(100, 170))
+    faces = (matcher.face(scan(p, 0, moods[p % 6])).image for p in range(100, 170))
     strangers = np.vstack([matcher.template(face) for face in faces])
     scores = (strangers @ strangers.T)[np.triu_indices(len(strangers), 1)]
     assert 0.025 < np.mean(scores > matcher.threshold(0.05)) < 0.1
