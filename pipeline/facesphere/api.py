@@ -26,7 +26,7 @@ def run(
     out: Address,
     *,
     paper: bool = False,
-    methods: Sequence[Method] = (),
+    methods: Sequence[str | Method] = (),
     prune: bool = False,
     retry_refused: bool = False,
     readmit: Sequence[str] = (),
@@ -63,14 +63,14 @@ def evaluate(
     study: Address,
     *,
     paper: bool = False,
-    methods: Sequence[Method] = (),
+    methods: Sequence[str | Method] = (),
     **options: Unpack[Options],
 ) -> Results:
     """Figures and reports from stored features. No scan file is needed.
 
     Args:
         paper: Also make the slow tables and figures of the two papers.
-        methods: Your own, to run beside the built-in ones.
+        methods: Your own, to run beside the built-in ones; and names, to run only those of them.
     """
     with Session(study, None, methods, options) as session:
         session.describe()
@@ -83,7 +83,7 @@ def demo(
     people: int = 50,
     takes: int = 6,
     paper: bool = False,
-    methods: Sequence[Method] = (),
+    methods: Sequence[str | Method] = (),
     **options: Unpack[Options],
 ) -> Results:
     """Simulate `takes` scans of each of some `people`, into the study's demo-scans, and `run`."""

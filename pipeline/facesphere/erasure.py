@@ -7,6 +7,7 @@ import difflib
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from facesphere.errors import FacesphereError
 from facesphere.progress import Monitor, count
@@ -14,24 +15,35 @@ from facesphere.store import ScanRecord, Store
 from facesphere.store.blocks import Holdings
 from facesphere.store.files import PARTIAL
 from facesphere.store.rewrite import rewrite
-from facesphere.store.store import BATCHES, DEMO_SCANS, DERIVED, HEADER, OWN, SOURCES, digest
+from facesphere.store.store import (
+    BATCHES,
+    DEMO_SCANS,
+    DERIVED,
+    HEADER,
+    OWN,
+    SETTINGS,
+    SOURCES,
+    digest,
+)
 
 
 def erase(store: Store, subject: str, monitor: Monitor) -> None:
     """One commit drops the person's rows and everything made from the whole. Hold the lock."""
-    header = store.read_json(HEADER)
-    mark = digest(header["salt"], subject)
     theirs = [record for record in store.scans if record.subject == subject]
-    if not theirs:
-        if mark in header["forgotten"]:
+    if not (theirs or subject in _trained_on(store)):
+        if store.marked("forgotten", [subject]):
             monitor.say(f"{subject!r} is already forgotten.")
             return
-        raise _unknown(store, subject)
+        if not store.marked("departed", [subject]):
+            raise _unknown(store, subject)
     others = [record for record in store.scans if record.subject != subject]
     sources = {record.source for record in others}
     files = {
-        HEADER: header | {"forgotten": sorted({*header["forgotten"], mark})},
-        SOURCES: {name: value for name, value in store.sources.items() if name in sources},
+        HEADER: store.header_marking("forgotten", [subject]),
+        SETTINGS: _without(subject, store.settings.model_dump(mode="json")),
+        SOURCES: {
+            name: _without(subject, store.sources[name]) for name in sources & {*store.sources}
+        },
     }
     remove = [*DERIVED, BATCHES, *(name for name in store.names() if name.endswith(PARTIAL))]
     _erase_demo_scans(store, theirs)
@@ -49,6 +61,22 @@ def erase(store: Store, subject: str, monitor: Monitor) -> None:
         monitor.say(f"Not made by facesphere, and left as they are: {', '.join(sorted(unknown))}")
 
 
+def _trained_on(store: Store) -> set[str]:
+    """A model from another study names people who have no rows here."""
+    records = (store.read_json(f"model/{n}") for n in store.names("model") if n.endswith(".json"))
+    return {name for record in records for name in record.get("trained_on", {}).get("subjects", ())}
+
+
+def _without(subject: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Saved settings whose subset does not name the subject."""
+    label, equals, values = (settings.get("source", {}).get("subset") or "").partition("=")
+    kept = [value for value in values.split(",") if value.strip().lower() != subject.lower()]
+    if not equals or label.strip().lower() != "subject":
+        return settings
+    subset = f"{label}={','.join(kept)}" if kept else None
+    return settings | {"source": settings["source"] | {"subset": subset}}
+
+
 def _unknown(store: Store, subject: str) -> FacesphereError:
     message = f"{store.address} has nobody called {subject!r}."
     if store.files(BATCHES):
@@ -60,19 +88,18 @@ def _unknown(store: Store, subject: str) -> FacesphereError:
 
 def _erase_demo_scans(store: Store, theirs: Sequence[ScanRecord]) -> None:
     """The only scan files that a study owns are those that the demo simulated into it."""
-    inside = store.url(f"{DEMO_SCANS}/")
-    for source in {r.source for r in theirs if r.source.startswith(inside)}:
-        name = source.removeprefix(store.url() + "/")
-        if not name.endswith(".csv") or not store.exists(name):
-            continue
-        rows = csv.reader(io.StringIO(store.read_bytes(name).decode()))
-        paths, text = {record.path for record in theirs}, io.StringIO()
-        csv.writer(text).writerows(row for row in rows if paths.isdisjoint(row))
-        store.write_text(name, text.getvalue())
-    for file in (Path(r.location) for r in theirs if r.location.startswith(inside)):
-        file.unlink(missing_ok=True)
-        if file.parent.is_dir() and not any(file.parent.iterdir()):
-            file.parent.rmdir()
+    manifest = f"{DEMO_SCANS}/manifest.csv"
+    paths = {record.path for record in theirs if record.source.endswith(f"/{manifest}")}
+    if not (paths and store.is_local and store.exists(manifest)):
+        return
+    rows, text = [*csv.reader(io.StringIO(store.read_bytes(manifest).decode()))], io.StringIO()
+    csv.writer(text).writerows(row for row in rows if paths.isdisjoint(row))
+    for file in (Path(store.url(DEMO_SCANS), path) for path in paths):
+        if file.resolve().is_relative_to(Path(store.url(DEMO_SCANS)).resolve()):
+            file.unlink(missing_ok=True)
+            if file.parent.is_dir() and not any(file.parent.iterdir()):
+                file.parent.rmdir()
+    store.write_text(manifest, text.getvalue())
 
 
 def admit(
@@ -83,7 +110,7 @@ def admit(
     marks = set(header["forgotten"]) - {digest(header["salt"], name) for name in readmit}
     if len(marks) < len(header["forgotten"]):
         store.write_json(HEADER, header | {"forgotten": sorted(marks)})
-    barred = {s for s in {r.subject for r in listed} if digest(header["salt"], s) in marks}
+    barred = store.marked("forgotten", (record.subject for record in listed))
     admitted = [record for record in listed if record.subject not in barred]
     if barred:
         monitor.say(

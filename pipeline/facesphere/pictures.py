@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from facesphere.errors import FacesphereError
+from facesphere.progress import printable
 from facesphere_tasks.alignment import Face
 from facesphere_tasks.alignment.cloud import spread_sample
 from facesphere_tasks.descriptors import geometry, harmonics, patterns
@@ -94,7 +95,7 @@ def comparison(first: RangeImage, second: RangeImage, verdict: str) -> Figure:
 
 def _sheet(rows: int, columns: int, title: str) -> tuple[Figure, list[Axes]]:
     figure = Figure((3.1 * columns, 3.1 * rows + 0.7), layout="constrained")
-    figure.suptitle(title, fontsize=11, parse_math=False)
+    figure.suptitle(printable(title), fontsize=11, parse_math=False)
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(rows * columns)]
 
 

@@ -58,7 +58,9 @@ class Monitor:
                 self._bar = stack.enter_context(self._new_bar())
                 stack.callback(setattr, self, "_bar", None)
             elif not self._quiet:
-                self._console.print(f"{stage} {scans:,} scans..." if scans else f"{stage}...")
+                self._console.print(
+                    f"{stage} {count(scans, 'scan')}..." if scans else f"{stage}..."
+                )
             yield
 
     def advance(self, scans: int) -> None:

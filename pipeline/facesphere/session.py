@@ -16,7 +16,7 @@ from facesphere.datasets.entries import composed
 from facesphere.errors import FacesphereError
 from facesphere.methods import Method
 from facesphere.progress import Monitor
-from facesphere.settings import SOURCE_SECTIONS, Settings, SettingsLike, resolve
+from facesphere.settings import SOURCE_SECTIONS, Settings, SettingsLike, overlay, resolve
 from facesphere.store import ScanRecord
 from facesphere.store.blocks import Holdings
 from facesphere.store.files import Address, absolute
@@ -49,7 +49,11 @@ class Session:
     """A context manager. Mistakes in the call are raised before anything is written."""
 
     def __init__(
-        self, study: Address, source: Address | None, methods: Sequence[Method], options: Options
+        self,
+        study: Address,
+        source: Address | None,
+        methods: Sequence[str | Method],
+        options: Options,
     ) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             known = ", ".join(Options.__annotations__)
@@ -84,8 +88,17 @@ class Session:
         saved = study.read_json(SETTINGS) if study.exists(SETTINGS) else {}
         if source:
             shared = {name: saved[name] for name in saved.keys() - SOURCE_SECTIONS}
-            saved = shared | study.sources.get(source, {})
+            size_free = {"scan": {"unit": 0}} if study.is_size_free else {}
+            saved = shared | size_free | study.sources.get(source, {})
         self.settings = resolve(self._options.get("settings"), saved)
+        if model := self.settings.evaluation.model:
+            from facesphere.evaluation.models import model_folder, settings_of
+
+            needed = settings_of(model_folder(model))
+            needed = {
+                name: needed[name] for name in needed if source or name not in SOURCE_SECTIONS
+            }
+            self.settings = resolve(self._options.get("settings"), overlay(saved, needed))
         if changed := self.settings.changed():
             self.monitor.say(f"Settings: {'  '.join(changed)}")
         if not source and any(
@@ -113,15 +126,13 @@ class Session:
     def _choose_methods(self) -> list[Method] | None:
         """The user's own beside the usual ones. A descriptor that none reads gets one."""
         options, descriptors = self.settings.evaluation, self._options.get("descriptors", ())
-        if options.model:
-            from facesphere.evaluation.models import model_folder
-
-            model_folder(options.model)
         if not (self._methods or descriptors or options.methods):
             return None
         from facesphere.evaluation import registry
 
-        own = registry.resolve(self._methods)
+        given = [self._methods] if isinstance(self._methods, str | Method) else self._methods
+        named = [method for method in given if isinstance(method, str)] or options.methods
+        own = registry.resolve([method for method in given if not isinstance(method, str)])
         read = {name for method in own for name in (method.name, *method.inputs)}
         own += [
             Method(
@@ -130,7 +141,7 @@ class Session:
             for d in descriptors
             if d.name not in read
         ]
-        return registry.resolve([*(options.methods or registry.default_methods()), *own])
+        return registry.resolve([*(named or registry.default_methods()), *own])
 
     def _extractor(self) -> Extractor:
         from facesphere.extraction.compute import Extractor

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,45 @@ def test_everybody_can_be_forgotten(make_store):
         study = facesphere.forget(study.address, subject)
     assert len(study.scans) == 0
     assert not [name for name in study.files("features.zarr") if not name.endswith("zarr.json")]
+
+
+@pytest.fixture
+def trained(client, tmp_path):
+    """A demo study in which person000 was trained on, and the keywords that made it."""
+    keywords = {"client": client, "quiet": True, "methods": ["shf_relieff"]}
+    return facesphere.demo(tmp_path / "s", people=8, takes=2, **keywords).study, keywords
+
+
+def names_anyone(study, subject):
+    return any(subject.encode() in data for data in every_byte(study))
+
+
+def test_someone_whose_scans_were_removed_can_still_be_forgotten(trained):
+    study, keywords = trained
+    manifest = Path(study.url(f"{DEMO_SCANS}/manifest.csv"))
+    lines = manifest.read_text().splitlines()
+    manifest.write_text("\n".join(line for line in lines if "person001" not in line))
+    shutil.rmtree(manifest.with_name("person001"))
+    facesphere.extract(manifest, study, client=keywords["client"], quiet=True)
+    assert names_anyone(study, "person001")
+    assert not names_anyone(facesphere.forget(study, "person001", quiet=True), "person001")
+
+
+def test_a_moved_demo_and_a_saved_subset_keep_no_name(trained, tmp_path):
+    study, keywords = trained
+    subset = {"source.subset": "subject=person000,person002,person003"}
+    manifest = study.url(f"{DEMO_SCANS}/manifest.csv")
+    facesphere.extract(manifest, study, settings=subset, client=keywords["client"], quiet=True)
+    moved = facesphere.forget(shutil.move(study, tmp_path / "moved"), "person002", quiet=True)
+    assert not names_anyone(moved, "person002")
+    assert moved.sources[manifest]["source"]["subset"] == "subject=person000,person003"
+
+
+def test_a_model_trained_on_a_forgotten_person_is_not_taken_back(trained, tmp_path):
+    study, keywords = trained
+    saved = shutil.copytree(study.url("model"), tmp_path / "saved")
+    facesphere.evaluate(study, settings={"evaluation.model": str(saved)}, **keywords)
+    facesphere.forget(study, "person000", quiet=True)
+    with pytest.raises(FacesphereError, match="told to forget"):
+        facesphere.evaluate(study, **keywords)
+    assert not names_anyone(study, "person000")

@@ -1,7 +1,8 @@
 """A model folder: for each method a JSON record and, if it is trained, its arrays as npz.
 
 The record holds `key`, which names the model, the method's `version`, the keys of its `inputs`, who
-it was `trained_on`, and the `thresholds` measured on a number of other `calibration_people`.
+it was `trained_on`, the descriptors' `settings`, and
+the `thresholds` measured on a number of other `calibration_people`.
 """
 
 from __future__ import annotations
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
 
 MODELS = "model"
 Record = dict[str, Any]
+
+
+class StaleModel(FacesphereError):
+    """A whole model that does not suit the descriptors at hand."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,9 @@ def load_model(folder: Folder, method: Method, inputs: dict[str, str] | None) ->
     if record["version"] != method.version or (
         inputs is not None and record["inputs"] != _input_keys(method, inputs)
     ):
-        raise FacesphereError(
-            f"{folder.url(name)} was made with other descriptor settings or another version of "
-            "facesphere. Use the same settings, or evaluate again to train a new model."
+        raise StaleModel(
+            f"{folder.url(name)} was made by another version of facesphere, or with other "
+            f"descriptor settings: {record['settings']}. Use those, or train a new model."
         )
     return SavedModel(record, _load_arrays(folder, method.name) if method.train else {})
 
@@ -100,7 +105,7 @@ def save_record(store: Store, name: str, record: Record) -> None:
 
 
 def untrained_record(store: Store, method: Method) -> Record:
-    return _record("", method, store.arrays)
+    return _record("", method, store.arrays) | {"settings": _describing(store)}
 
 
 def trained_model(
@@ -125,7 +130,7 @@ def trained_model(
         saved = None
     if saved and saved.record["key"] == key:
         return saved.record, constant(f"load_{method.name}", saved.arrays)
-    record = _record(key, method, store.arrays)
+    record = untrained_record(store, method) | {"key": key}
     record["trained_on"] = {
         "subjects": sorted({scan.subject for scan in scans}),
         "fingerprints": sorted({scan.fingerprint for scan in scans}),
@@ -150,8 +155,22 @@ def _record(key: str, method: Method, inputs: dict[str, str]) -> Record:
         "inputs": _input_keys(method, inputs),
         "trained_on": {"subjects": [], "fingerprints": []},
         "thresholds": [],
+        "settings": {},
         "calibration_people": 0,
     }
+
+
+def _describing(store: Store) -> dict[str, Any]:
+    """The settings with which a scan must be described to suit this study's models."""
+    sections = store.settings.model_dump(mode="json", include={"harmonics", "patterns"})
+    return sections | ({"scan": {"unit": 0}} if store.is_size_free else {})
+
+
+def settings_of(folder: Folder) -> dict[str, Any]:
+    """The settings that the models in a folder were made with; of several, `fused`'s."""
+    names = sorted(name for name in folder.names() if name.endswith(".json"))
+    record = folder.read_json("fused.json" if "fused.json" in names else names[0])
+    return record.get("settings", {}) if isinstance(record, dict) else {}
 
 
 def _input_keys(method: Method, keys: dict[str, str]) -> dict[str, str | None]:

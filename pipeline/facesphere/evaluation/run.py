@@ -157,6 +157,11 @@ def _check_disjoint(
         kind: [value for model in saved for value in model.record["trained_on"][kind]]
         for kind in ("subjects", "fingerprints")
     }
+    if store.marked("forgotten", seen["subjects"]):
+        raise FacesphereError(
+            f"The model in {address} was trained on someone whom this study was told to forget. "
+            "Delete it, and train anew with --set evaluation.model=default."
+        )
     if leaked := np.isin(store.scans.fingerprint[split.test], seen["fingerprints"]).sum():
         raise FacesphereError(
             f"The model in {address} was trained on {leaked:,} of the scans to be tested. Mark "

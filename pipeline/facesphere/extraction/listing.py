@@ -136,6 +136,13 @@ def merge(
     kept = [old for row, old in enumerate(earlier) if row not in gone]
     if others := sum(old.source != source for old in kept):
         monitor.say(f"The study also holds {count(others, 'scan')} from other sources.")
+    newcomers = {new.subject for new in listed} - {earlier[row].subject for row in gone}
+    if namesakes := newcomers & {old.subject for old in kept}:
+        monitor.say(
+            f"{count(len(namesakes), 'subject')} of this source, such as {min(namesakes)!r}, were "
+            "already in the study and count as the same people. If they are not, rename them and "
+            "extract again."
+        )
     taken = {old.path for old in kept}
     listed = [replace(new, path=new.location) if new.path in taken else new for new in listed]
     place = min(gone, default=len(kept))

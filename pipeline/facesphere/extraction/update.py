@@ -14,7 +14,7 @@ from facesphere.progress import Monitor, count
 from facesphere.settings import SOURCE_SECTIONS
 from facesphere.store import ScanRecord, Store
 from facesphere.store.rewrite import Task, rewrite, run_here
-from facesphere.store.store import BATCHES, SETTINGS, SOURCES, TABLE
+from facesphere.store.store import BATCHES, HEADER, SETTINGS, SOURCES, TABLE
 
 if TYPE_CHECKING:
     from facesphere.cluster import Cluster
@@ -49,6 +49,9 @@ def update(
         SETTINGS: settings.model_dump(mode="json"),
         SOURCES: {source: sources.get(source, {}) for source in {r.source: 0 for r in records}},
     }
+    if departed := set(store.scans.subject.tolist()) - {record.subject for record in records}:
+        # Models and reports may still hold them, so `forget` must go on knowing them.
+        files[HEADER] = store.header_marking("departed", departed)
     rewrite(
         store,
         records,

@@ -75,8 +75,6 @@ class Gallery:
 
     def __init__(self, study: Address, settings: SettingsLike = None) -> None:
         store = Store.open(study)
-        if not store.scans.ok.any():
-            raise FacesphereError(f"{store.address} holds no accepted scan to search.")
         self.matcher = load_matcher(store, None, settings)
         rows, self.templates = _templates(store, self.matcher)
         self.paths = store.scans.path[rows]
@@ -106,15 +104,21 @@ class Gallery:
         if top < 1:
             raise FacesphereError(f"top is how many candidates to list: 1 or more, not {top}.")
         listed = [probes] if isinstance(probes, str | os.PathLike) else probes
-        answers = [self._answer(os.fspath(probe), far, top) for probe in listed]
+        answers, unreadable = [], 0
+        for probe in (os.fspath(path) for path in listed):
+            try:
+                answers.append(self._answer(probe, far, top))
+            except (Refusal, OSError) as error:
+                unreadable += isinstance(error, OSError)
+                reason = getattr(error, "strerror", "") or str(error)
+                answers.append(Answer(probe, "refused", None, reason, []))
+        if answers and unreadable == len(answers):
+            raise FacesphereError(f"{answers[0].probe}: {answers[0].reason}.")
         method, source = self.matcher.method.name, self.matcher.calibrated_on
         return Identification(answers, far, len(self.subjects), len(self.paths), method, source)
 
     def _answer(self, probe: str, far: float, top: int) -> Answer:
-        try:
-            image = self.matcher.face(probe).image
-        except (Refusal, OSError) as error:
-            return Answer(probe, "refused", None, getattr(error, "strerror", "") or str(error), [])
+        image = self.matcher.face(probe).image
         candidates = self.search(self.matcher.template(image), top)
         if candidates[0].far < far:
             return Answer(probe, "identified", candidates[0].subject, "", candidates)

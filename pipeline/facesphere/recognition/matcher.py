@@ -10,7 +10,15 @@ import numpy as np
 from facesphere import scans
 from facesphere.descriptors import DESCRIPTORS
 from facesphere.errors import FacesphereError
-from facesphere.evaluation.models import MODELS, Record, SavedModel, load_model, model_folder
+from facesphere.evaluation.models import (
+    MODELS,
+    Record,
+    SavedModel,
+    StaleModel,
+    load_model,
+    model_folder,
+    settings_of,
+)
 from facesphere.extraction.recipe import make_recipe
 from facesphere.learned import FUSED, SURFACE
 from facesphere.methods import Method
@@ -68,19 +76,33 @@ class Matcher:
 
 def load_matcher(store: Store | None, model: Address | None, changes: SettingsLike) -> Matcher:
     """`fused` where it is trained and calibrated, else `surface`."""
-    settings = resolve(changes, _inherited(store.settings) if store else None)
+    folder, base = None, {}
+    if store:
+        if not store.scans.ok.any():
+            raise FacesphereError(f"{store.address} holds no accepted scan.")
+        folder = Folder(store.url(MODELS))
+        base = store.settings.model_dump(exclude=SOURCE_SECTIONS)
+        base |= {"scan": {"unit": 0}} if store.is_size_free else {}
+    if model:
+        folder = model_folder(model)
+        base = settings_of(folder)
+    settings = resolve(changes, base)
     keys = dict(make_recipe(settings).keys)
-    if store and any(store.arrays.get(name) != keys[name] for name in FUSED.inputs):
+    if store and not model and any(store.arrays.get(name) != keys[name] for name in FUSED.inputs):
         raise FacesphereError(
-            f"{store.address} holds no faces described with these settings and this version of "
+            f"{store.address} was described with other settings, or by another version of "
             "facesphere. Leave descriptor settings as the study has them, or extract it again."
         )
-    folder = model_folder(model) if model else Folder(store.url(MODELS)) if store else None
 
     calibrations, sources = [], []
     for method in (FUSED, SURFACE):
         if folder and folder.exists(f"{method.name}.json"):
-            saved = load_model(folder, method, keys)
+            try:
+                saved = load_model(folder, method, keys)
+            except StaleModel:
+                if model:
+                    raise
+                continue  # the study's descriptors have moved on, and only `surface` can follow
             if method.train and len(saved.record["trained_on"]["subjects"]) < FEWEST_TRAINED:
                 continue
             if calibration := _measured(saved.record):
@@ -88,20 +110,14 @@ def load_matcher(store: Store | None, model: Address | None, changes: SettingsLi
                 calibrations, sources = [calibration], [f"{people} test people"]
                 if method.train or people >= ENOUGH_PEOPLE:
                     return Matcher(method, saved, settings, calibrations, sources[0])
-    calibrations.append(Calibration(*zip(*SIMULATED_THRESHOLDS.items(), strict=True)))
+    calibrations.append(Calibration(SIMULATED_THRESHOLDS))
     source = " and ".join([*sources, "simulated faces"])
     return Matcher(SURFACE, SavedModel({"key": ""}, {}), settings, calibrations, source)
 
 
 def check_far(far: float) -> None:
-    if not 0 < far < 1:
+    if isinstance(far, str) or not 0 < far < 1:
         raise FacesphereError(f"far is a rate between 0 and 1, such as 0.001, not {far!r}.")
-
-
-def _inherited(settings: Settings) -> dict:
-    """A new scan comes from anywhere; but if the study's faces lost their size, so must it."""
-    unit = 0 if settings.scan.unit == 0 else None
-    return settings.model_dump(exclude=SOURCE_SECTIONS) | {"scan": {"unit": unit}}
 
 
 def _measured(record: Record) -> Calibration | None:
@@ -110,12 +126,12 @@ def _measured(record: Record) -> Calibration | None:
     if people < FEWEST_PEOPLE:
         return None
     least = 2 / (people * (people - 1) / 2)
-    usable = [
-        (rung["far"], rung["threshold"])
+    usable = {
+        rung["far"]: rung["threshold"]
         for rung in record["thresholds"]
         if rung["supported"] and least <= rung["far"] < 1
-    ]
-    return Calibration(*zip(*usable, strict=True)) if len(usable) > 1 else None
+    }
+    return Calibration(usable, people) if len(usable) > 1 else None
 
 
 def one_in(rate: float) -> str:

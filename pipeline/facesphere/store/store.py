@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -69,8 +69,8 @@ class Store(Folder):
             if store.is_local:
                 os.makedirs(store.address, exist_ok=True)
                 os.chmod(store.address, 0o700)
-            header = {"facesphere_study": FORMAT, "salt": secrets.token_hex(16), "forgotten": []}
-            store.write_json(HEADER, header)
+            header = {"facesphere_study": FORMAT, "salt": secrets.token_hex(16)}
+            store.write_json(HEADER, header | {"forgotten": [], "departed": []})
         store.check_format()
         return store
 
@@ -159,6 +159,23 @@ class Store(Folder):
     def sources(self) -> dict[str, dict[str, Any]]:
         """Each folder or manifest that has scans here, with the settings that were its own."""
         return self.read_json(SOURCES) if self.exists(SOURCES) else {}
+
+    @property
+    def is_size_free(self) -> bool:
+        """Whether its faces were brought to one size, as any compared with them must be."""
+        return any(own.get("scan", {}).get("unit") == 0 for own in self.sources.values())
+
+    def marked(self, kind: str, subjects: Iterable[str]) -> set[str]:
+        """Those who are `forgotten`, or who `departed` when their last scan was removed."""
+        header = self.read_json(HEADER)
+        marks = set(header[kind])
+        return {name for name in set(subjects) if digest(header["salt"], name) in marks}
+
+    def header_marking(self, kind: str, subjects: Iterable[str]) -> dict[str, Any]:
+        """The header, with these people marked too. A mark is a salted hash of the name."""
+        header = self.read_json(HEADER)
+        marks = {*header[kind], *(digest(header["salt"], name) for name in subjects)}
+        return header | {kind: sorted(marks)}
 
     def array(self, name: str) -> zarr.Array:
         """`depth`, `seen` or a descriptor, read-only. Refused scans' rows hold NaN or zero."""

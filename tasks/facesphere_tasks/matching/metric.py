@@ -28,19 +28,29 @@ def learn_metric(
 
     means, changes = split_by_person(rows, people)
     mean = means.mean(0)
-    within = changes.T @ changes / max(len(rows) - len(means), 1)
-    between = (means - mean).T @ (means - mean) / len(means)
+    means = (means - mean) / len(means) ** 0.5
+    changes /= max(len(rows) - len(means), 1) ** 0.5
+    variances = np.einsum("nf,nf->f", changes, changes) + 1e-3 * (means**2).sum(0).mean() + 1e-20
+    scale = (ridge * (variances + np.median(variances)) / 2) ** -0.5  # makes the ridge 1
+    means *= scale
+    changes *= scale
+
+    span = None
+    if places_mm is None and rows.shape[1] > len(rows) + len(means):
+        # The answer lies among the rows themselves, which are fewer than the features.
+        span = np.linalg.qr(np.concatenate([means, changes]).T)[0]
+        means, changes = means @ span, changes @ span
+    within, between = changes.T @ changes, means.T @ means
     if places_mm is not None:
         squared = sum((axis[:, None] - axis) ** 2 for axis in places_mm.T)
         distant = 1 - np.exp(-np.minimum(squared / (2 * TAPER_MM**2), 30))
         within *= 1 - 0.3 * distant
         between *= 1 - 0.15 * distant
-    variances = np.diag(within) + 1e-3 * np.diag(between).mean() + 1e-20
-    within[np.diag_indices_from(within)] += ridge * (variances + np.median(variances)) / 2
+    within[np.diag_indices_from(within)] += 1
 
     size = len(within)
     ratios, basis = eigh(between, within, subset_by_index=(max(size - DIRECTIONS, 0), size - 1))
-    ratios = np.maximum(ratios, 0)
+    basis, ratios = basis if span is None else span @ basis, np.maximum(ratios, 0)
     # Unreliable directions count little, and the strongest are held back lest a few decide alone.
     weights = np.sqrt(ratios / (ratios + 1)) / (1 + ratios / 10) ** 0.4
-    return mean, (basis * weights).astype(np.float32)
+    return mean, (scale[:, None] * basis * weights).astype(np.float32)

@@ -71,6 +71,13 @@ def test_a_source_of_arbitrary_scales_is_brought_to_one_size(scan, tmp_path, cli
     again = facesphere.extract(folder.parent, tmp_path / "study", client=client, quiet=True)
     assert (again.revision, again.settings.scan.unit) == (study.revision, 0)
 
+    (newcomer := tmp_path / "more" / "newcomer").mkdir(parents=True)
+    scan(51, folder=newcomer)
+    study = facesphere.extract(newcomer.parent, tmp_path / "study", client=client, quiet=True)
+    assert (
+        study.scans[-1].options["unit"] == facesphere.Gallery(study).matcher.settings.scan.unit == 0
+    )
+
 
 def test_verify_gives_the_studys_own_score(study):
     scores = facesphere.Study.open(study).scores
@@ -85,6 +92,25 @@ def test_a_saved_model_stands_alone(study, scan, tmp_path):
     assert {path.suffix for path in model.iterdir()} == {".json", ".npz"}
     a, b = scan(50, 0), scan(50, 1)
     assert facesphere.verify(a, b, model=model) == facesphere.verify(a, b, study)
+
+
+def test_a_model_brings_its_descriptor_settings(study, scan, tmp_path, client):
+    study, keywords = shutil.copytree(study, tmp_path / "study"), {"client": client, "quiet": True}
+    wide = {"harmonics.degree": 12, "patterns.neighbours": 16, "patterns.regions": "grid"}
+    a, b = scan(50, 0), scan(50, 1)
+    assert [*facesphere.evaluate(study, methods=["shf"], settings=wide, **keywords)["methods"]] == [
+        "shf"
+    ]
+    assert facesphere.verify(a, b, study).method == "surface"
+
+    facesphere.evaluate(study, methods=["fused"], **keywords)
+    result = facesphere.verify(a, b, model=study / "model")
+    assert (result.method, result.match) == ("fused", True)
+    others, borrowed = write_scans(tmp_path / "others", 4, 2, 12), {"evaluation.model": str(study)}
+    results = facesphere.run(
+        others, tmp_path / "s", methods=["fused"], settings=borrowed, **keywords
+    )
+    assert results["methods"]["fused"]["rank1"] == 1
 
 
 def test_the_requested_far_holds_for_unseen_people(study, scan):
@@ -145,6 +171,7 @@ def test_mistakes_are_named(study, scan, tmp_path):
         (lambda: facesphere.verify(a, a, model=tmp_path), "holds no model"),
         (lambda: facesphere.verify(a, a, study, settings={"harmonics.degree": 9}), "settings"),
         (lambda: facesphere.identify(tmp_path, a), "is not a study"),
+        (lambda: facesphere.identify(study, tmp_path / "gone.ply"), "gone.ply: No such file"),
         (lambda: facesphere.inspect(a, plot=tmp_path / "plot.docx"), "ends in one of"),
         (lambda: facesphere.inspect(tmp_path / "gone.ply"), "gone.ply: No such file"),
     ]:

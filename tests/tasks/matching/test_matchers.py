@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
-from scipy.stats import norm
+from scipy.stats import norm, t
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from facesphere_tasks.alignment import align_face
@@ -73,9 +73,17 @@ def test_the_metric_spans_scikit_learns_discriminants():
     samples = (rng.normal(size=(4, 9))[people] + rng.normal(size=(1200, 9))) @ rng.normal(
         size=(9, 9)
     )
-    _, basis = learn_metric(samples, people, ridge=0)
+    _, basis = learn_metric(samples, people, ridge=1e-9)
     expected = LinearDiscriminantAnalysis().fit(samples, people).scalings_
     assert subspace_angles(basis[:, -3:], expected).max() < 1e-3
+
+
+def test_features_that_outnumber_the_rows_give_the_same_metric():
+    rng, people = np.random.default_rng(0), np.repeat(np.arange(6), 4)
+    samples = rng.normal(size=(6, 200))[people] + rng.normal(size=(24, 200))
+    _, reduced = learn_metric(samples, people, 1.0)
+    _, whole = learn_metric(samples, people, 1.0, places_mm=np.zeros((200, 2)))
+    np.testing.assert_allclose(reduced @ reduced.T, whole @ whole.T, atol=1e-6)
 
 
 def test_nuisance_patterns_whiten_what_is_strong():
@@ -98,8 +106,10 @@ def test_calibration_recovers_a_normal_tail():
     def threshold(far):
         return np.tanh(0.05 + 0.12 * norm.isf(far))
 
-    measured = [0.5, 0.1, 0.01]
-    calibration = Calibration(measured, [threshold(far) for far in measured])
+    measured = {far: threshold(far) for far in (0.5, 0.1, 0.01)}
+    calibration, few = Calibration(measured), Calibration(measured, people=10)
+    assert few.threshold(1e-3) == pytest.approx(np.tanh(0.05 + 0.12 * t.isf(1e-3, 20)))
+    assert few.far(few.threshold(1e-6)) == pytest.approx(1e-6)
     for far in (0.9, 0.03, 1e-3, 1e-8):
         assert calibration.threshold(far) == pytest.approx(threshold(far), abs=1e-6)
         assert calibration.far(threshold(far)) == pytest.approx(far, rel=1e-4)
