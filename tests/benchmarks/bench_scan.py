@@ -88,7 +88,6 @@ def peer_register(cloud):
     rough = registration.registration_ransac_based_on_feature_matching(
         *(coarse, REFERENCE, features, REFERENCE_FEATURES, True, 1.5 * VOXEL_MM),
         checkers=checks,
-        criteria=registration.RANSACConvergenceCriteria(10_000, 0.999),
     )
     estimation = registration.TransformationEstimationPointToPlane()
     return registration.registration_icp(
@@ -123,6 +122,8 @@ def peer_chain(path, crop_first):
     cloud = cloud_of(peer_read(path))
     if crop_first:
         face = near_face(np.asarray(cloud.transform(peer_register(cloud)).points))
+        if len(face) < 1000:  # its registration missed the face
+            return None
         cloud = peer_clean(cloud_of(face).voxel_down_sample(1.25))
     else:
         cloud = peer_clean(cloud)
