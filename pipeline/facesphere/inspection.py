@@ -47,6 +47,7 @@ class Inspection:
         else:
             found = scans.figures(self.face)
             names = {mm: name for name, mm in UNITS_MM.items()}
+            unit = names.get(self.face.unit_mm, f"{self.face.unit_mm:.4g} mm")
             pose = "yaw {:.0f}°, pitch {:.0f}°, roll {:.0f}°"
             surface = (
                 "{coverage:.0%} of the face seen, {occluded:.0%} covered; "
@@ -54,7 +55,7 @@ class Inspection:
             )
             rows += [
                 ("Face", "found, with likeness {face_likeness:.2f}".format(**found)),
-                ("Unit", names.get(self.face.unit_mm, f"{self.face.unit_mm:.4g} mm")),
+                ("Unit", unit if self.face.true_size else f"arbitrary; about {unit}"),
                 ("Nose", ", ".join(f"{value:.9g}" for value in self.face.nose.round(5))),
                 ("Pose", pose.format(*(found[angle] for angle in COLUMNS["pose"]))),
                 ("Surface", surface.format(**found)),

@@ -47,6 +47,7 @@ def figures(face: alignment.Face) -> dict[str, float]:
     return {
         **dict(zip(COLUMNS["nose"], face.nose.tolist(), strict=True)),
         "unit_mm": float(face.unit_mm),
+        "true_size": int(face.true_size),
         **dict(zip(COLUMNS["pose"], angles, strict=True)),
         **{name: float(f"{value:.5g}") for name, value in face.quality.items()},
     }

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from facesphere import scans
 from facesphere.extraction.compute import Extractor
 from facesphere.extraction.listing import keep_unreachable, merge, stamped
-from facesphere.extraction.settings import UNITS_MM
 from facesphere.progress import Monitor, count
 from facesphere.settings import SOURCE_SECTIONS
 from facesphere.store import ScanRecord, Store
@@ -70,9 +69,8 @@ def update(
 
 def _scales_are_arbitrary(records: Sequence[ScanRecord]) -> bool:
     """A third or so of arbitrary scales lie near a real unit by chance, and are taken for it."""
-    units = [r.found["unit_mm"] for r in records if not r.reason and "unit" not in r.options]
-    odd = sum(unit not in UNITS_MM.values() for unit in units)
-    return max(len(units) / 4, 2) <= odd < len(units)
+    sized = [r.found["true_size"] for r in records if not r.reason and "unit" not in r.options]
+    return max(len(sized) / 4, 2) <= sized.count(0) < len(sized)
 
 
 def _realigned(records: list[ScanRecord], extractor: Extractor) -> list[ScanRecord]:

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from facesphere.errors import FacesphereError
-from facesphere.extraction.settings import UNITS_MM
 from facesphere.progress import printable
 from facesphere.recognition.matcher import Matcher, check_far, load_matcher, one_in
 from facesphere.settings import SettingsLike
@@ -77,7 +76,7 @@ def verify(
     matcher = load_matcher(Store.open(study) if study else None, model, settings)
     paths = os.fspath(a), os.fspath(b)
     faces, refused = _faces(matcher, paths, sized=True)
-    if len({face.unit_mm in UNITS_MM.values() for face in faces}) > 1:
+    if len({face.true_size for face in faces}) > 1:
         # One face's size is unknown, so neither's can count.
         faces, refused = _faces(matcher, paths, sized=False)
     images = [face.image for face in faces]

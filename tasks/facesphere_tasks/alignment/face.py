@@ -28,6 +28,8 @@ class Face(NamedTuple):
     """(3, 3), from the face's frame to the file's."""
     unit_mm: float
     """Millimetres in one unit of the file."""
+    true_size: bool
+    """False if the unit is unknown, so that the face was brought to the average size."""
     quality: dict[str, float]
 
 
@@ -56,7 +58,7 @@ def align_face(
     local = refine(thin(spread_sample(near, 20_000), 4.0), local, (2.5, 2, 1.5, 1.5))
     fit = found.fit.then(local)
 
-    unit_mm = fit.scale if found.unit_mm == found.fit.scale else found.unit_mm
+    unit_mm = found.unit_mm or fit.scale
     size = unit_mm / fit.scale
     tip = _nose_tip(fit)
     rotation = fit.rotation if rotation is None else np.asarray(rotation, float)
@@ -76,7 +78,8 @@ def align_face(
         "residual_mm": found.likeness.residual_mm,
     }
     image = RangeImage((depth - front).astype(np.float16).astype(np.float32), seen)
-    return Face(image, nose + rotation[:, 2] * front / unit_mm, rotation, float(unit_mm), quality)
+    nose = nose + rotation[:, 2] * front / unit_mm
+    return Face(image, nose, rotation, float(unit_mm), found.unit_mm is not None, quality)
 
 
 def _nose_tip(fit: Fit) -> np.ndarray:

@@ -35,7 +35,8 @@ class Finding(NamedTuple):
     fit: Fit
     """From the file's frame and unit to the reference."""
     likeness: Likeness
-    unit_mm: float
+    unit_mm: float | None
+    """None if the scale is arbitrary."""
     score: float
 
 
@@ -43,7 +44,7 @@ def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None
     """The face in a cloud (N, 3), near `nose` if that is given. Raises `Refusal`."""
     few = spread_sample(points, 1000).astype(np.float64).clip(-1e30, 1e30)
     # Some scanners put every pixel that they missed at one point, which must count once.
-    few = few[np.unique(few @ [1, np.e, np.pi], return_index=True)[1]]
+    few = few[np.unique(few @ np.sqrt([1, 2, 3]), return_index=True)[1]]
     centre = np.median(few, axis=0) if nose is None else nose
     radius = float(np.median(np.linalg.norm(few - centre, axis=1)))
     best = None
@@ -103,7 +104,7 @@ def _with_unit(fit: Fit, judged: Likeness, unit_mm: float | None) -> Finding:
     for unit in UNITS_MM if unit_mm is None else [unit_mm]:
         if unit / SIZE_RANGE < fit.scale < unit * SIZE_RANGE:
             return Finding(fit, judged, unit, judged.score)
-    return Finding(fit, judged, unit_mm or fit.scale, judged.score - ODD_SCALE_DOUBT)
+    return Finding(fit, judged, unit_mm or None, judged.score - ODD_SCALE_DOUBT)
 
 
 def _why_not(best: Finding | None, radius: float, unit_mm: float | None) -> str:

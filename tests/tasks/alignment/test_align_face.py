@@ -70,7 +70,7 @@ def test_any_orientation_position_and_unit_give_the_same_face(seed):
     turn, shift = Rotation.random(random_state=seed), rng.normal(0, 1e7, 3)
     plain = align_face(points)
     face = align_face((turn.apply(np.r_[points, shoulders]) + shift) / unit)
-    assert face.unit_mm == unit
+    assert (face.unit_mm, face.true_size) == (unit, True)
     assert np.linalg.norm(face.nose * unit - shift - turn.apply(plain.nose)) < 1
     assert degrees_apart(face.rotation, turn.as_matrix() @ plain.rotation) < 1
     assert np.abs(face.image.depth - plain.image.depth)[INNER].mean() < 0.4
@@ -81,6 +81,8 @@ def test_an_arbitrary_scale_is_estimated(scan, unit):
     points, plain = scan
     face = align_face(points / unit)
     assert face.unit_mm == pytest.approx(unit, rel=0.15)
+    assert not face.true_size
+    assert align_face(points / unit, unit).true_size
     assert np.linalg.norm(face.nose * unit - plain.nose) < 2
 
 
