@@ -35,32 +35,49 @@ def range_image(points: np.ndarray, guide: np.ndarray) -> tuple[RangeImage, dict
     slope_y, slope_x = np.gradient(guide, PIXEL_MM)
     steepness = np.sqrt(1 + slope_x**2 + slope_y**2)
     samples, nearest = _heights(points, guide)
-    height, weight, spread = _average(samples, _front(_front(nearest)), steepness)
+    front = _front(_front(nearest))
+    noise = _noise(samples, front, steepness)
+    height, weight = _average(samples, front, max(2.0, 4 * noise) * steepness)
 
     hit = weight > 0.02
     around = blur(hit, 4.0) > 0.05
     spacing = PIXEL_MM * math.sqrt((around & MASK).sum() / max(weight[MASK].sum(), 1))
-    measured = hit if spacing < 2 * PIXEL_MM else blur(hit, round(spacing / PIXEL_MM) / 2) > 0.02
+    measured = hit if spacing < 1.5 else blur(hit, math.ceil(spacing / PIXEL_MM) / 2) > 0.02
+    covered, foreign = _not_skin(height, hit, steepness)
+    known = (hit & ~foreign).astype(np.float32)
 
-    lift = np.where(hit, height / (steepness * _ROOM), 0)
+    smoothing = round(2.2 * math.sqrt(noise * spacing) - 0.5, 1)  # pixels; for depth cameras
+    if smoothing > 0.7:
+        total, support = blur(np.stack([height * weight * known, weight * known]), smoothing)
+        height = total / (support + 1e-6)
+    mirrored = fill_holes(height, known)[:, ::-1]
+    depth = guide + mirrored + fill_holes(height - mirrored, known)
+    quality = {"spacing_mm": spacing, "noise_mm": noise, "occluded": float(covered[MASK].mean())}
+    return RangeImage(depth, measured & ~foreign), quality
+
+
+def _noise(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray) -> float:
+    """The points' median distance from the front, in mm."""
+    rows, columns, heights = samples[:: len(samples) // 2000 + 1].T
+    pixels = np.rint(rows).astype(int), np.rint(columns).astype(int)
+    gaps = np.abs(front[pixels] - heights) / steepness[pixels]
+    return float(np.median(np.append(gaps[np.isfinite(gaps)], 0)))
+
+
+def _not_skin(
+    height: np.ndarray, hit: np.ndarray, steepness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of what covers the face, and of that with a margin and all that lies too deep."""
+    scale = hit / (steepness * _ROOM)
+    lift = height * scale
     for _ in range(3):  # a brow that slopes away from the guide gently is still skin
         skin = hit & (np.abs(lift) < ABOVE_MM / 2)
         total, support = blur(np.stack([height * skin, skin]), 4.0)
-        lift = np.where(hit, (height - total / (support + 0.01)) / (steepness * _ROOM), 0)
+        lift = (height - total / (support + 0.01)) * scale
     covered = lift > ABOVE_MM
     for _ in range(3):  # a hand or a fringe slopes down to the skin: follow it
         covered |= (blur(covered, 1.5) > 0.03) & (lift > ABOVE_MM / 2.5)
-    foreign = blur(covered | (lift < -BELOW_MM), 1.0) > 0.12
-    known = (hit & ~foreign).astype(np.float32)
-
-    mirrored = fill_holes(height, known)[:, ::-1]
-    depth = guide + mirrored + fill_holes(height - mirrored, known)
-    quality = {
-        "spacing_mm": spacing,
-        "noise_mm": float(np.median((spread / steepness)[hit & MASK])),
-        "occluded": float(covered[MASK].mean()),
-    }
-    return RangeImage(depth, measured & ~foreign), quality
+    return covered, blur(covered | (lift < -BELOW_MM), 1.0) > 0.12
 
 
 @vector_kernel
@@ -115,28 +132,23 @@ def _front(image: np.ndarray) -> np.ndarray:
 
 
 @vector_kernel
-def _average(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray) -> np.ndarray:
-    """Bilinear means of the heights near the front: (3, SIZE, SIZE) of mean, weight and spread."""
-    sums = np.zeros((SIZE, SIZE, 4), np.float32)
+def _average(samples: np.ndarray, front: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    """Bilinear means of the heights near the front: (2, SIZE, SIZE) of mean and weight."""
+    sums = np.zeros((2, SIZE, SIZE), np.float32)
     one, half = np.float32(1), np.float32(0.5)
     for sample in range(len(samples)):
         row, column, height = samples[sample, 0], samples[sample, 1], samples[sample, 2]
         i, j = np.uint32(row + half), np.uint32(column + half)
-        if not abs(height - front[i, j]) < 2 * steepness[i, j]:
+        if not abs(height - front[i, j]) < tolerance[i, j]:
             continue
         i, j = np.uint32(row), np.uint32(column)
         v, u = row - np.float32(i), column - np.float32(j)
         for down in range(2):
             for right in range(2):
                 w = (v if down else one - v) * (u if right else one - u)
-                sums[i + down, j + right, 0] += w * height
-                sums[i + down, j + right, 1] += w
-                sums[i + down, j + right, 2] += w * height * height
-    result = np.empty((3, SIZE, SIZE), np.float32)
+                sums[0, i + down, j + right] += w * height
+                sums[1, i + down, j + right] += w
     for a in range(SIZE):
         for b in range(SIZE):
-            weight = max(sums[a, b, 1], np.float32(1e-9))
-            mean = sums[a, b, 0] / weight
-            result[0, a, b], result[1, a, b] = mean, weight
-            result[2, a, b] = math.sqrt(max(sums[a, b, 2] / weight - mean * mean, np.float32(0)))
-    return result
+            sums[0, a, b] /= max(sums[1, a, b], np.float32(1e-9))
+    return sums

@@ -52,6 +52,15 @@ def test_scattered_points_are_gridded(count, error_mm):
     assert quality["spacing_mm"] == pytest.approx(170 / np.sqrt(count), rel=0.15)
 
 
+def test_a_noisy_scan_is_smoothed_and_not_lifted():
+    points = sampled(40_000)
+    points[:, 2] += np.random.default_rng(1).normal(0, 2, len(points))
+    error, seen, quality = grid(points)
+    assert error[INNER].mean() < 0.35
+    assert seen[INNER].mean() > 0.95
+    assert quality["noise_mm"] > 1
+
+
 def test_spikes_leave_no_trace():
     points = sampled(60_000)
     points[::50, 2] += np.random.default_rng(1).choice([-20, -6, 6, 20], len(points[::50]))
