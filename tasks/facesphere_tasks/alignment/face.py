@@ -16,6 +16,7 @@ from facesphere_tasks.maps.range_image import range_image
 VERSION = 1
 QUALITY = ("face_likeness", "coverage", "occluded", "residual_mm", "spacing_mm", "noise_mm")
 FEWEST_POINTS = 300
+LEAST_SEEN = 0.25
 MOST_POINTS = 1_000_000
 """A denser scan is sampled down: it would still put several points in each pixel."""
 
@@ -51,7 +52,8 @@ def align_face(
         raise Refusal(f"only {len(points)} points; a face needs at least {FEWEST_POINTS}")
     points = np.ascontiguousarray(spread_sample(points, MOST_POINTS))
     nose = None if nose is None else np.asarray(nose, float)
-    found = find_face(points, unit_mm, nose)
+    rotation = None if rotation is None else np.ascontiguousarray(rotation, float)
+    found = find_face(points, unit_mm, nose, rotation)
 
     near = crop(points, found.fit.rotation * found.fit.scale, found.fit.origin)
     local = found.fit._replace(rotation=np.eye(3), origin=np.zeros(3), scale=1.0)
@@ -61,7 +63,7 @@ def align_face(
     unit_mm = found.unit_mm or fit.scale
     size = unit_mm / fit.scale
     tip = _nose_tip(fit)
-    rotation = fit.rotation if rotation is None else np.asarray(rotation, float)
+    rotation = fit.rotation if rotation is None else rotation
     nose = fit.origin + fit.rotation @ tip / fit.scale if nose is None else nose
 
     rows, columns = (
@@ -70,6 +72,11 @@ def align_face(
     )
     guide = ((rows @ fit.surface() @ columns.T - tip[2]) * size).astype(np.float32)
     (depth, seen), quality = range_image(crop(points, rotation * unit_mm, nose), guide)
+    if seen[MASK].mean() < LEAST_SEEN:
+        raise Refusal(
+            f"too little of a face: {seen[MASK].mean():.0%} of it is seen in the pose "
+            + ("that was found" if rotation is fit.rotation else "that was given")
+        )
     row, column = int(NOSE_ROW), int(NOSE_COLUMN)
     front = float(depth[row - 2 : row + 3, column - 1 : column + 3].mean())
     quality |= {

@@ -22,6 +22,7 @@ SIZE_RANGE = 1.3
 """No face is this many times larger or smaller than the average."""
 CERTAIN, LIKELY, ACCEPTED = 0.76, 0.7, 0.62
 """Scores at which the search stops at once, stops after the present attempt, and succeeds."""
+ACCEPTED_WHEN_PLACED = 0.35
 LEAST_COVERAGE = 0.58
 """A profile shows less than this, and its pose cannot be trusted."""
 ODD_SCALE_DOUBT = 0.14
@@ -40,8 +41,17 @@ class Finding(NamedTuple):
     score: float
 
 
-def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None) -> Finding:
-    """The face in a cloud (N, 3), near `nose` if that is given. Raises `Refusal`."""
+def find_face(
+    points: np.ndarray,
+    unit_mm: float | None,
+    nose: np.ndarray | None = None,
+    rotation: np.ndarray | None = None,
+) -> Finding:
+    """The face in a cloud (N, 3), near `nose` if that is given. Raises `Refusal`.
+
+    Given the rotation too, nothing is searched for, and a poorer likeness will do.
+    """
+    placed = nose is not None and rotation is not None
     few = spread_sample(points, 1000).astype(np.float64).clip(-1e30, 1e30)
     # Some scanners put every pixel that they missed at one point, which must count once.
     few = few[np.unique(few @ np.sqrt([1, 2, 3]), return_index=True)[1]]
@@ -51,15 +61,20 @@ def find_face(points: np.ndarray, unit_mm: float | None, nose: np.ndarray | None
     for unit, count, rounds in _attempts(radius, unit_mm):
         offsets = (spread_sample(points, count) - centre).clip(-1e6 / unit, 1e6 / unit)
         voxels = thin((offsets * unit).astype(np.float32), VOXEL_MM)
-        for local, judged in _fits(voxels, rounds, at_origin=nose is not None):
+        poses = _poses(voxels, rounds, at_origin=nose is not None)
+        for turn, origin in [(np.asarray(rotation), np.zeros(3))] if placed else poses:
+            near = within(voxels, origin, 115)
+            local = refine(near, Fit.rigid(turn, origin), (6, 5, 4, 3, 3, 2.5))
             fit = local._replace(origin=local.origin / unit + centre, scale=local.scale * unit)
-            finding = _with_unit(fit, judged, unit_mm)
+            finding = _with_unit(fit, likeness(near, local), unit_mm)
             if finding.score > CERTAIN:
                 return finding
             if best is None or finding.score > best.score:
                 best = finding
         if best and best.score > LIKELY:
             break
+    if best and placed and best.score > ACCEPTED_WHEN_PLACED:
+        return best
     if best and best.score > ACCEPTED and best.likeness.coverage > LEAST_COVERAGE:
         return best
     raise Refusal(_why_not(best, radius, unit_mm))
@@ -81,8 +96,10 @@ def _attempts(radius: float, unit_mm: float | None) -> list[tuple[float, int, Ro
     ]
 
 
-def _fits(voxels: np.ndarray, rounds: Rounds, at_origin: bool) -> Iterator[tuple[Fit, Likeness]]:
-    """The bent reference, fitted from the few best rough poses of each round of noses."""
+def _poses(
+    voxels: np.ndarray, rounds: Rounds, at_origin: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The few best rough poses of each round of noses."""
     if at_origin:
         voxels = within(voxels, np.zeros(3), 130)
     tips, leans = nose_candidates(voxels, rounds[-1][0])
@@ -92,10 +109,7 @@ def _fits(voxels: np.ndarray, rounds: Rounds, at_origin: bool) -> Iterator[tuple
     start = 0
     for stop, fits in rounds:
         if start < len(tips):
-            for pose in islice(rough_poses(voxels, tips[start:stop], leans[start:stop]), fits):
-                near = within(voxels, pose[1], 115)
-                fit = refine(near, Fit.rigid(*pose), (6, 5, 4, 3, 3, 2.5))
-                yield fit, likeness(near, fit)
+            yield from islice(rough_poses(voxels, tips[start:stop], leans[start:stop]), fits)
         start = stop
 
 

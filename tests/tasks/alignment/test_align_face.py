@@ -118,6 +118,15 @@ def test_a_given_pose_is_used(scan):
     assert np.array_equal(face.nose[:2], nose[:2])
 
 
+def test_a_given_pose_rescues_a_profile_and_a_wrong_one_is_refused(scan):
+    points, plain = scan
+    profile = points[((points - plain.nose) @ plain.rotation)[:, 0] > 1]
+    face = align_face(profile, rotation=plain.rotation, nose=plain.nose)
+    assert np.abs(face.image.depth - plain.image.depth)[INNER].mean() < 0.5
+    with pytest.raises(Refusal, match="pose that was given"):
+        align_face(points, rotation=Rotation.from_euler("y", 2).as_matrix())
+
+
 def test_a_given_nose_chooses_between_two_faces(scan):
     points, plain = scan
     for side in (0, 300):
