@@ -8,8 +8,7 @@ from facesphere_tasks.jit import kernel
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 
 LAYERS = 4
-PARTS = ("forehead", "eyes", "nose", "mouth", "chin")
-_PART_EDGES_MM = (45, 18, -22, -55)
+_PART_EDGES_MM = (45, 18, -22, -55)  # between forehead, eyes, nose, mouth and chin
 _GRID = 5
 
 
