@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from facesphere.errors import FacesphereError
-from facesphere.progress import Monitor, count
+from facesphere.progress import Monitor
 from facesphere.store import ScanRecord, Store
 from facesphere.store.blocks import Holdings
 from facesphere.store.files import PARTIAL
@@ -25,6 +25,7 @@ from facesphere.store.store import (
     SOURCES,
     digest,
 )
+from facesphere.words import count
 
 
 def erase(store: Store, subject: str, monitor: Monitor) -> None:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from facesphere import scans
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
 from facesphere.extraction.settings import COLUMNS, UNITS_MM
-from facesphere.progress import printable
 from facesphere.settings import SettingsLike, resolve
 from facesphere.store.files import Address
+from facesphere.words import printable
 from facesphere_tasks.alignment import Face
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.readers import Scan
@@ -75,7 +75,7 @@ def inspect(
     try:
         read = scans.read(path, **chosen.source.reader_options())
     except (Refusal, OSError) as error:
-        raise FacesphereError(f"{path}: {getattr(error, 'strerror', '') or error}.") from None
+        raise FacesphereError(f"{path}: {cause_of(error)}.") from None
     try:
         result = Inspection(path, read, scans.align(read, chosen.scan), "")
     except Refusal as refusal:

@@ -38,9 +38,8 @@ def _train_fused(training: TrainingSet, settings: Settings) -> Delayed:
     from facesphere.graphs.tasks import task
 
     rows = training_sample(training.subjects, settings.seed)
-    people = np.unique(training.subjects[rows], return_inverse=True)[1]
     features = {name: training.features[name][rows] for name in _INPUTS}
-    return task("train_fused", fused.train_fused, features, people)
+    return task("train_fused", fused.train_fused, features, training.subjects[rows])
 
 
 def _embed_surface(features: Features, model: Model) -> np.ndarray:

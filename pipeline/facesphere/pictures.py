@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from facesphere.errors import FacesphereError
-from facesphere.progress import printable
+from facesphere.words import printable
 from facesphere_tasks.alignment import Face
 from facesphere_tasks.alignment.cloud import spread_sample
 from facesphere_tasks.descriptors import geometry, harmonics, patterns

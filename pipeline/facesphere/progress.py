@@ -12,6 +12,7 @@ from typing import Any
 from rich.console import Console
 
 from facesphere.errors import FacesphereError
+from facesphere.words import count, printable
 
 PLAIN_SECONDS = 10.0
 """How often progress is written where there is no terminal to redraw."""
@@ -85,12 +86,3 @@ class Monitor:
         )
         bar.add_task(self.stage, total=self.total or None)
         return bar
-
-
-def printable(text: str) -> str:
-    """Text in which a file's name cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -13,7 +13,7 @@ from facesphere.cluster import Cluster, ClusterOptions
 from facesphere.cluster.cluster import RESUME
 from facesphere.datasets import catalogue
 from facesphere.datasets.entries import composed
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
 from facesphere.methods import Method
 from facesphere.progress import Monitor
 from facesphere.settings import SOURCE_SECTIONS, Settings, SettingsLike, overlay, resolve
@@ -88,8 +88,7 @@ class Session:
         saved = study.read_json(SETTINGS) if study.exists(SETTINGS) else {}
         if source:
             shared = {name: saved[name] for name in saved.keys() - SOURCE_SECTIONS}
-            size_free = {"scan": {"unit": 0}} if study.is_size_free else {}
-            saved = shared | size_free | study.sources.get(source, {})
+            saved = shared | study.size_settings | study.sources.get(source, {})
         self.settings = resolve(self._options.get("settings"), saved)
         if model := self.settings.evaluation.model:
             from facesphere.evaluation.models import model_folder, settings_of
@@ -213,7 +212,7 @@ def explained(study: Study) -> Iterator[None]:
                 f"There is no room to write {study.address}: {error.strerror}. {RESUME}"
             ) from error
         where = error.filename or study.address
-        raise FacesphereError(f"{where}: {error.strerror or error}") from error
+        raise FacesphereError(f"{where}: {cause_of(error)}") from error
     except Exception as error:
         if type(error).__module__.startswith(("botocore", "aiohttp", "gcsfs", "azure")):
             raise FacesphereError(f"The object store cannot be used: {error}") from error

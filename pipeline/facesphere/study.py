@@ -7,9 +7,9 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from facesphere.errors import FacesphereError
-from facesphere.progress import count, printable
 from facesphere.store import Store
 from facesphere.store.store import RESULTS
+from facesphere.words import count, printable
 
 if TYPE_CHECKING:
     import dask.array as da

@@ -21,3 +21,16 @@ def rotation_matrix(vector: np.ndarray) -> np.ndarray:
         matrix[k, j] += math.sin(angle) * vector[i] / angle
         matrix[j, k] -= math.sin(angle) * vector[i] / angle
     return matrix
+
+
+@kernel
+def in_frame(
+    points: np.ndarray, row: int, matrix: np.ndarray, origin: np.ndarray
+) -> tuple[float, float, float]:
+    """`(points[row] - origin) @ matrix`, with no array made."""
+    a, b, c = points[row, 0] - origin[0], points[row, 1] - origin[1], points[row, 2] - origin[2]
+    return (
+        a * matrix[0, 0] + b * matrix[1, 0] + c * matrix[2, 0],
+        a * matrix[0, 1] + b * matrix[1, 1] + c * matrix[2, 1],
+        a * matrix[0, 2] + b * matrix[1, 2] + c * matrix[2, 2],
+    )

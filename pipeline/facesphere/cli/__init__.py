@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _perform(command, options)
         sys.stdout.flush()
     except FacesphereError as error:
-        from facesphere.progress import printable
+        from facesphere.words import printable
 
         sys.exit(f"Error: {printable(str(error))}")
     except KeyboardInterrupt:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import facesphere
 import facesphere_tasks
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
 from facesphere.store.files import is_remote, open_file
 from facesphere.store.store import HEADER
 
@@ -93,7 +93,7 @@ def unreachable(study: str, scans: Sequence[str]) -> str:
         try:
             open_file(address).close()
         except Exception as error:  # each object store's library has its own
-            return f"cannot see {what}, {address} ({getattr(error, 'strerror', None) or error})"
+            return f"cannot see {what}, {address} ({cause_of(error)})"
     if not is_remote(study) and not os.access(study, os.W_OK):
         return f"cannot write to the study, {study}"
     return ""

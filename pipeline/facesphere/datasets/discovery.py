@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Callable, Mapping
 
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
+from facesphere.words import count
 
-from .entries import Catalogue, Entry, counted, examples, natural_key, note, with_splits
+from .entries import Catalogue, Entry, examples, natural_key, note, with_splits
 from .folders import Folder, open_folder, visible_files
 from .settings import SourceSettings
 
@@ -32,13 +33,13 @@ def catalogue(source: str | os.PathLike[str], settings: SourceSettings | None = 
         else:
             layout, entries, subsets = _from_folder(place, settings, notes)
     except OSError as error:
-        raise FacesphereError(f"{source} cannot be read: {error.strerror or error}") from None
+        raise FacesphereError(f"{source} cannot be read: {cause_of(error)}") from None
     entries, listed = with_splits(entries, source), len(entries)
     if settings.subset and settings.subset.strip().lower() != "all":
         entries = _subset(entries, settings.subset.strip(), subsets, source)
         layout += f", subset {settings.subset.strip()} of {listed:,} scans"
-    people = counted(len({entry.subject for entry in entries}), "person", "people")
-    return Catalogue(entries, f"{layout}: {counted(len(entries), 'scan')} of {people}", notes)
+    people = count(len({entry.subject for entry in entries}), "person", "people")
+    return Catalogue(entries, f"{layout}: {count(len(entries), 'scan')} of {people}", notes)
 
 
 def _from_file(place: Folder, settings: SourceSettings, notes: list[str]) -> list[Entry]:

@@ -4,11 +4,12 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 
+from facesphere.words import count
 from facesphere_tasks.readers.formats import READERS, split_suffix
 from facesphere_tasks.readers.source import BOM
 from facesphere_tasks.readers.xyz import first_row, sample_lines
 
-from .entries import counted, natural_key, note
+from .entries import natural_key, note
 from .folders import Folder
 
 # These are kept, so that each is refused by name, unless a readable copy lies beside it.
@@ -78,7 +79,7 @@ def note_others(paths: Iterable[str], notes: list[str]) -> None:
         for suffix, names in sorted(kinds.items(), key=lambda item: -len(item[1]))
     ]
     if parts:
-        more = f"; and {counted(len(parts) - 8, 'other kind')}" if len(parts) > 8 else ""
+        more = f"; and {count(len(parts) - 8, 'other kind')}" if len(parts) > 8 else ""
         notes.append(f"Not taken for scans: {'; '.join(parts[:8])}{more}")
 
 

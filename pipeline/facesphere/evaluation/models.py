@@ -1,8 +1,8 @@
 """A model folder: for each method a JSON record and, if it is trained, its arrays as npz.
 
 The record holds `key`, which names the model, the method's `version`, the keys of its `inputs`, who
-it was `trained_on`, the descriptors' `settings`, and
-the `thresholds` measured on a number of other `calibration_people`.
+it was `trained_on`, the descriptors' `settings`, and the `thresholds` measured on a number of
+other `calibration_people`.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from facesphere.errors import FacesphereError
 from facesphere.evaluation.registry import is_built_in
 from facesphere.methods import Method, Model, TrainingSet
 from facesphere.store.files import Address, Folder
-from facesphere.store.store import Store, digest
+from facesphere.store.store import HEADER, Store, digest
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -50,7 +50,7 @@ def model_folder(address: Address) -> Folder:
     folder = Folder(address)
     if folder.exists(MODELS):
         folder = Folder(folder.url(MODELS))
-    if folder.exists("study.json") or not any(name.endswith(".json") for name in folder.names()):
+    if folder.exists(HEADER) or not any(name.endswith(".json") for name in folder.names()):
         raise FacesphereError(
             f"{folder.address} holds no model. `facesphere evaluate STUDY` makes STUDY/{MODELS}."
         )
@@ -163,7 +163,7 @@ def _record(key: str, method: Method, inputs: dict[str, str]) -> Record:
 def _describing(store: Store) -> dict[str, Any]:
     """The settings with which a scan must be described to suit this study's models."""
     sections = store.settings.model_dump(mode="json", include={"harmonics", "patterns"})
-    return sections | ({"scan": {"unit": 0}} if store.is_size_free else {})
+    return sections | store.size_settings
 
 
 def settings_of(folder: Folder) -> dict[str, Any]:

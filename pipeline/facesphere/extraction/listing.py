@@ -12,13 +12,14 @@ from pydantic import ValidationError
 
 import facesphere
 from facesphere import scans
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
 from facesphere.graphs.extract import refusal
-from facesphere.progress import Monitor, count
+from facesphere.progress import Monitor
 from facesphere.settings import Settings, explain
 from facesphere.store.files import filesystem, is_remote
 from facesphere.store.store import digest
 from facesphere.store.table import ScanRecord
+from facesphere.words import count
 from facesphere_tasks.readers import companions
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _stamped(record: ScanRecord) -> ScanRecord:
     except FileNotFoundError:
         return replace(record, **refusal("the file does not exist"))
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = cause_of(error)
         return replace(record, **refusal(f"the file could not be read: {cause}"))
     beside = [_state(other) for other in companions(record.location) if _exists(other)]
     versions = (facesphere.__version__, scans.VERSION)

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from facesphere import scans
 from facesphere.extraction.compute import Extractor
 from facesphere.extraction.listing import keep_unreachable, merge, stamped
-from facesphere.progress import Monitor, count
+from facesphere.progress import Monitor
 from facesphere.settings import SOURCE_SECTIONS
 from facesphere.store import ScanRecord, Store
 from facesphere.store.rewrite import Task, rewrite, run_here
 from facesphere.store.store import BATCHES, HEADER, SETTINGS, SOURCES, TABLE
+from facesphere.words import count
 
 if TYPE_CHECKING:
     from facesphere.cluster import Cluster

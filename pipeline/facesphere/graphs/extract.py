@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 
 from facesphere import scans
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
 from facesphere.extraction.settings import ScanSettings
 from facesphere.store.blocks import Batch, Piece, gather, save_batch, saved_batch
 from facesphere.store.files import Folder
@@ -114,7 +114,7 @@ def _find_face(reading: Reading) -> tuple[dict[str, Any], RangeImage | None]:
     except Refusal as error:
         return outcome | {"reason": str(error)}, None
     except OSError as error:
-        return refusal(f"the file could not be read: {error.strerror or error}"), None
+        return refusal(f"the file could not be read: {cause_of(error)}"), None
     except Exception as error:
         return refusal(f"unexpected {type(error).__name__}: {error}"), None
 

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from facesphere.errors import FacesphereError
+from facesphere.errors import FacesphereError, cause_of
+from facesphere.evaluation.split import by_person
 from facesphere.evaluation.templates import Update
-from facesphere.progress import count, printable
 from facesphere.recognition.matcher import Matcher, check_far, load_matcher, one_in
 from facesphere.settings import SettingsLike
 from facesphere.store import Store
 from facesphere.store.files import Address
+from facesphere.words import count, printable
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.matching.calibration import far_in_gallery
 
@@ -110,7 +111,7 @@ class Gallery:
                 answers.append(self._answer(probe, far, top))
             except (Refusal, OSError) as error:
                 unreadable += isinstance(error, OSError)
-                reason = getattr(error, "strerror", "") or str(error)
+                reason = cause_of(error)
                 answers.append(Answer(probe, "refused", None, reason, []))
         if answers and unreadable == len(answers):
             raise FacesphereError(f"{answers[0].probe}: {answers[0].reason}.")
@@ -137,7 +138,7 @@ def _templates(store: Store, matcher: Matcher) -> tuple[np.ndarray, np.ndarray]:
     if update.missing:
         with store.lock():
             templates = plan().run(matcher.model.arrays)
-    rows = templates.rows[np.argsort(store.scans.subject[templates.rows], kind="stable")]
+    rows = by_person(store.scans, templates.places >= 0)
     return rows, templates.read(rows)
 
 

@@ -81,8 +81,7 @@ def load_matcher(store: Store | None, model: Address | None, changes: SettingsLi
         if not store.scans.ok.any():
             raise FacesphereError(f"{store.address} holds no accepted scan.")
         folder = Folder(store.url(MODELS))
-        base = store.settings.model_dump(exclude=SOURCE_SECTIONS)
-        base |= {"scan": {"unit": 0}} if store.is_size_free else {}
+        base = store.settings.model_dump(exclude=SOURCE_SECTIONS) | store.size_settings
     if model:
         folder = model_folder(model)
         base = settings_of(folder)

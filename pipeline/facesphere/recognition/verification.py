@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from facesphere.errors import FacesphereError
-from facesphere.progress import printable
+from facesphere.errors import FacesphereError, cause_of
 from facesphere.recognition.matcher import Matcher, check_far, load_matcher, one_in
 from facesphere.settings import SettingsLike
 from facesphere.store import Store
 from facesphere.store.files import Address
+from facesphere.words import printable
 from facesphere_tasks.alignment import Face
 from facesphere_tasks.errors import Refusal
 
@@ -113,5 +113,5 @@ def _faces(
         except Refusal as refusal:
             refused[path] = str(refusal)
         except OSError as error:
-            raise FacesphereError(f"{path}: {error.strerror or error}.") from None
+            raise FacesphereError(f"{path}: {cause_of(error)}.") from None
     return faces, refused

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from facesphere.progress import count
 from facesphere.report import charts, tables
 from facesphere.report.document import Section
+from facesphere.words import count
 
 Data = Mapping[str, Any]
 SPLITS = {"manifest": "as the source gives them", "seeded": "by a seeded draw"}

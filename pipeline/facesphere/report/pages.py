@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from facesphere.progress import count
 from facesphere.report.document import Chart, Section, Table, exhibits
+from facesphere.words import count
 
 
 @cache

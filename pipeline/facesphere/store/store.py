@@ -161,9 +161,10 @@ class Store(Folder):
         return self.read_json(SOURCES) if self.exists(SOURCES) else {}
 
     @property
-    def is_size_free(self) -> bool:
-        """Whether its faces were brought to one size, as any compared with them must be."""
-        return any(own.get("scan", {}).get("unit") == 0 for own in self.sources.values())
+    def size_settings(self) -> dict[str, Any]:
+        """If its faces were brought to one size, the settings that do the same to other scans."""
+        free = any(own.get("scan", {}).get("unit") == 0 for own in self.sources.values())
+        return {"scan": {"unit": 0}} if free else {}
 
     def marked(self, kind: str, subjects: Iterable[str]) -> set[str]:
         """Those who are `forgotten`, or who `departed` when their last scan was removed."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from facesphere_tasks.jit import kernel
+from facesphere_tasks.rotations import in_frame
 
 
 def spread_sample(points: np.ndarray, count: int) -> np.ndarray:
@@ -68,14 +69,7 @@ def crop(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray) -> np.ndarr
     kept = np.empty((len(points), 3), np.float32)
     count = 0
     for point in range(len(points)):
-        a, b, c = (
-            points[point, 0] - origin[0],
-            points[point, 1] - origin[1],
-            points[point, 2] - origin[2],
-        )
-        x = a * matrix[0, 0] + b * matrix[1, 0] + c * matrix[2, 0]
-        y = a * matrix[0, 1] + b * matrix[1, 1] + c * matrix[2, 1]
-        z = a * matrix[0, 2] + b * matrix[1, 2] + c * matrix[2, 2]
+        x, y, z = in_frame(points, point, matrix, origin)
         kept[count, 0], kept[count, 1], kept[count, 2] = x, y, z
         count += (abs(x) < 85) & (abs(y - 8) < 88) & (abs(z + 35) < 75)
     return kept[:count]

@@ -7,7 +7,7 @@ import numpy as np
 
 from facesphere_tasks.alignment.reference import BOTTOM, LEFT, STEP_MM, reference
 from facesphere_tasks.jit import vector_kernel
-from facesphere_tasks.rotations import rotation_matrix
+from facesphere_tasks.rotations import in_frame, rotation_matrix
 
 ROLLS = 12
 PATCH_MM = 68.0
@@ -94,14 +94,7 @@ def _register(
         for tolerance in TOLERANCES_MM:
             count, share = 0, 0.0
             for point in range(len(patch)):
-                a, b, c = (
-                    patch[point, 0] - origin[0],
-                    patch[point, 1] - origin[1],
-                    patch[point, 2] - origin[2],
-                )
-                x = a * r[0, 0] + b * r[1, 0] + c * r[2, 0]
-                y = a * r[0, 1] + b * r[1, 1] + c * r[2, 1]
-                z = a * r[0, 2] + b * r[1, 2] + c * r[2, 2]
+                x, y, z = in_frame(patch, point, r, origin)
                 u, v = (x - LEFT) / STEP_MM + 0.5, (y - BOTTOM) / STEP_MM + 0.5
                 if not (0 <= u < planes.shape[1] and 0 <= v < planes.shape[0]):
                     continue

@@ -35,7 +35,7 @@ def reference() -> Reference:
     weight = (trust / (1 + slope_x**2 + slope_y**2)).astype(np.float32).ravel()
 
     def in_depth(warps: np.ndarray) -> np.ndarray:
-        changes = warps[:, 2] - slope_x * warps[:, 0] - slope_y * warps[:, 1]
+        changes = variation.depth_change(warps, slope_x, slope_y)
         return changes.reshape(len(warps), -1).astype(np.float32)
 
     rng = np.random.default_rng(0)

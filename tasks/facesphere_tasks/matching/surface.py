@@ -34,7 +34,7 @@ def _prior() -> relief.Nuisance:
     moods = variation.expression(rng, [*variation.EXPRESSIONS] * 12, x, relief.AXIS_Y)
     builds = 0.8 * variation.identity(rng, len(moods), x, relief.AXIS_Y)
     warps = np.concatenate([moods, builds])
-    changes = warps[:, 2] - slope_x * warps[:, 0] - slope_y * warps[:, 1]
+    changes = variation.depth_change(warps, slope_x, slope_y)
     changes += rng.normal(0, 0.01, (len(warps), 1, 1)) * (y + depth * slope_y)  # a nod
     mean, nudge = relief.normal_maps(depth), 0.05
     changes = (relief.normal_maps(depth + nudge * changes.astype(np.float32)) - mean) / nudge

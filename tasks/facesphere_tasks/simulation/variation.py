@@ -87,3 +87,8 @@ def drift(rng: np.random.Generator, count: int, x: np.ndarray, y: np.ndarray) ->
     """Soft tissue on another day."""
     broad, fine = (smooth_field(rng, (count, 3), x, y, length) for length in (35, 10))
     return 0.4 * broad + 0.12 * fine
+
+
+def depth_change(warps: np.ndarray, slope_x: np.ndarray, slope_y: np.ndarray) -> np.ndarray:
+    """(count, rows, columns): what small displacements do to a depth map with these slopes."""
+    return warps[:, 2] - slope_x * warps[:, 0] - slope_y * warps[:, 1]
