@@ -31,12 +31,15 @@ def written(store, name):
 def test_test_people_change_nothing_that_is_learned(make_store, features):
     rng, learned = np.random.default_rng(0), []
     arrays = features(SUBJECTS) | {"depth": rng.normal(size=(96, 128, 128)).astype("f2")}
+    arrays |= {"seen": np.ones((96, 128, 128), bool), "lbp3d": rng.random((96, 40), "f4")}
+    methods = [*TRAINED, "depth_pca", "fused"]
     for refused in ([], [4, 5]):
         store = make_store(SUBJECTS, arrays, SPLIT, refused=refused)
-        evaluate(store, Settings(), methods=[*TRAINED, "depth_pca"])
-        learned.append([model_of(store, name) for name in (*TRAINED, "depth_pca")])
+        evaluate(store, Settings(), methods=methods)
+        learned.append([model_of(store, name) for name in methods])
         for rows in arrays.values():
-            rows[TESTED] = rng.normal(5, 9, rows[TESTED].shape)
+            rows[TESTED] = np.abs(rng.normal(5, 9, rows[TESTED].shape))
+        arrays["seen"][TESTED, :40] = False
     assert learned[0] == learned[1]
 
 
