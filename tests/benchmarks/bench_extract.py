@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from facesphere.cluster.local import ALLOCATOR
+from facesphere.cluster.pool import ALLOCATOR
 from facesphere.datasets import SourceSettings, catalogue
 from facesphere.datasets.demo import write_scans
 

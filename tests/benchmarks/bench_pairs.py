@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from facesphere.cluster.local import LocalCluster
+from facesphere.cluster.pool import Pool
 from facesphere.settings import Settings
 from facesphere.study import ScanRecord
 
@@ -69,7 +70,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         study = random_study(folder, arguments.scans)
         with ExitStack() as stack:
-            cluster = LocalCluster(stack, arguments.workers, dashboard=False, profile=False)
+            cluster = LocalCluster(stack, Pool())
+            cluster.grow(arguments.workers)
             cluster.await_workers()
             client = cluster.client
             start = time.perf_counter()

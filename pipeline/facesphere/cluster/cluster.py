@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from facesphere.cluster import preflight
 from facesphere.cluster.graphs import constant, task
+from facesphere.cluster.pool import Pool
 from facesphere.errors import RESUME, FacesphereError
 from facesphere.progress import Monitor
 from facesphere.threads import one_native_thread
@@ -89,24 +90,26 @@ class Cluster:
             if self._client is None:
                 self._join(self._given or self._connect())
             return
+        options, pool = self._options, None
+        is_small = scans <= (SMALL_HEAVY_STUDY if heavy else SMALL_STUDY)
+        in_processes = options.workers or isolated or not is_small
+        if in_processes and not (self._local and self._local.pool):
+            self._stack.close()
+            self._local, pool = None, Pool()  # it loads Dask while this process does
+            self._stack.callback(pool.close)
+
         from facesphere.cluster.local import LocalCluster, workers_for
 
-        options, small = (
-            self._options,
-            not isolated and scans <= (SMALL_HEAVY_STUDY if heavy else SMALL_STUDY),
-        )
-        processes = options.workers or (0 if small else workers_for(scans))
-        if self._local is None or (processes and not self._local.pool):
-            self._stack.close()
-            profile = bool(options.performance_report)
-            self._local = LocalCluster(self._stack, processes, options.dashboard, profile)
-            link = self._local.serve_overview(self.monitor) if options.dashboard else ""
+        if self._local is None:
+            self._local = LocalCluster(self._stack, pool, bool(options.performance_report))
+            link = self._local.serve_dashboard(self.monitor) if options.dashboard else ""
             self._use(self._local.client, link)
-        self._local.pool.grow(processes)
+        if in_processes:
+            self._local.grow(options.workers or workers_for(scans))
 
     def threads(self) -> int:
         if self._local and self._local.pool:
-            return len(self._local.pool)
+            return self._local.processes
         return max(1, sum(self._client.nthreads().values())) if self._client else 1
 
     def _use(self, client: Client, dashboard_link: str) -> None:
@@ -233,6 +236,8 @@ class Cluster:
         self._polled = time.monotonic()
         if client.status != "running":
             raise CancelledError
+        if self._local and self._local.pool:
+            self._local.pool.check()
         if self.is_foreign:
             workers = set(client.nthreads())
             if self._checked and not workers:

@@ -22,20 +22,22 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, Scheduler, Security, SpecCluster, Worker
 from distributed.system import MEMORY_LIMIT
-from tornado.routing import PathMatches, Rule
+from tornado.routing import Matcher, PathMatches, Rule
 from tornado.web import RequestHandler
 
 from facesphere.cluster.overview import Overview
-from facesphere.cluster.pool import ALLOCATOR as ALLOCATOR
 from facesphere.cluster.pool import Pool
-from facesphere.errors import FacesphereError
 from facesphere.progress import Monitor
 from facesphere.threads import one_native_thread, shared
 
 SCANS_A_WORKER = 24
 """With fewer, another process takes longer to start than it saves."""
 BYTES_A_WORKER = 1.5e9
-LOOPBACK = {"host": "127.0.0.1", "protocol": "tls://", "dashboard_address": "127.0.0.1:0"}
+LOOPBACK: dict[str, Any] = {
+    "host": "127.0.0.1",
+    "protocol": "tls://",
+    "dashboard_address": "127.0.0.1:0",
+}
 CONFIG = {
     # The pages left out show logs, call stacks and errors, which can hold a scan's path.
     "distributed.scheduler.http.routes": ["distributed.http.statics"],
@@ -54,58 +56,59 @@ def workers_for(scans: int) -> int:
 
 
 class LocalCluster:
-    """Single-threaded worker processes or, if `processes` is 0, threads of this one.
+    """Single-threaded workers from a pool or, with none, threads of this process.
 
     All that it starts is closed with `stack`.
     """
 
-    def __init__(self, stack: ExitStack, processes: int, dashboard: bool, profile: bool) -> None:
+    def __init__(self, stack: ExitStack, pool: Pool | None, profile: bool = False) -> None:
+        self.pool, self.processes = pool, 0
         stack.enter_context(quiet_logs())
         private = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="facesphere-", ignore_cleanup_errors=True)
         )
-        self.pool = Pool(int(0.95 * MEMORY_LIMIT))  # the share at which Dask's nanny would kill
-        stack.callback(self.pool.close)
-        self.pool.grow(processes)
-        keys, secret = _new_keys(Path(private)), secrets.token_hex(16)
+        keys = _new_keys(Path(private))
         config = CONFIG | {"distributed.worker.profile.enabled": profile}
-        scheduler = {"dashboard": dashboard, "http_prefix": secret, "allowed_failures": 2}
         worker = LOOPBACK | {"local_directory": private}  # where it would spill faces
         security = Security(**keys)
+        scheduler = LOOPBACK | {"port": 0, "security": security, "allowed_failures": 2}
         threads = worker | {"nthreads": CPU_COUNT, "memory_limit": 0, "security": security}
-        if not processes:
+        if not pool:
             stack.enter_context(one_native_thread())
         with _uninterrupted(), dask.config.set(config):
             cluster = SpecCluster(
-                scheduler={
-                    "cls": _Scheduler,
-                    "options": LOOPBACK | scheduler | {"port": 0, "security": security},
-                },
-                workers={} if processes else {0: {"cls": Worker, "options": threads}},
+                scheduler={"cls": _Scheduler, "options": scheduler},
+                workers={} if pool else {0: {"cls": Worker, "options": threads}},
                 security=security,
             )
             stack.callback(cluster.close)
-            stack.callback(self.pool.close)  # first, or the scheduler would wait for them
+            if pool:
+                stack.callback(pool.close)  # first, or the scheduler would wait for them
             self.client = stack.enter_context(Client(cluster, set_as_default=False))
-        worker |= {"scheduler_ip": cluster.scheduler_address}
-        self.pool.connect(worker | {"nthreads": 1, "config": config, "keys": keys})
-        port = cluster.scheduler_info["services"]["dashboard"]
-        self.dashboard_link = f"http://127.0.0.1:{port}/{secret}/status"
-        self._scheduler, self._secret = cluster.scheduler, secret
+        self._scheduler = cluster.scheduler
+        worker |= {"scheduler_ip": cluster.scheduler_address, "nthreads": 1}
+        self._worker = worker | {"config": config, "keys": keys}
 
-    def serve_overview(self, monitor: Monitor) -> str:
-        """Add a page of the run's progress to the dashboard, and return its link."""
-        shown = {"scheduler": self._scheduler, "monitor": monitor}
-        page = Rule(PathMatches(f"/{self._secret}/progress"), Overview, shown)
-        self._scheduler.http_application.default_router.rules.insert(0, page)
-        return self.dashboard_link.removesuffix("status") + "progress"
+    def grow(self, processes: int) -> None:
+        if self.pool and processes > self.processes:
+            self.processes = processes
+            memory = int(0.95 * MEMORY_LIMIT / processes)  # the share at which Dask's nanny kills
+            self.pool.order(processes, self._worker | {"memory_limit": memory})
 
     def await_workers(self) -> None:
-        deaths = self.pool.deaths
-        while len(self.client.nthreads()) < len(self.pool):
-            if self.pool.deaths > deaths + 2 * len(self.pool):
-                raise FacesphereError("Worker processes cannot start; their errors are above.")
-            time.sleep(0.02)
+        while self.pool and len(self._scheduler.workers) < self.processes:
+            self.pool.check()
+            time.sleep(0.005)
+
+    def serve_dashboard(self, monitor: Monitor) -> str:
+        """Serve a page of the run's progress, which leads to Dask's pages, and return its link."""
+        scheduler, secret = self._scheduler, self._scheduler.secret
+        shown = {"scheduler": scheduler, "monitor": monitor}
+        scheduler.http_application.default_router.rules[:0] = [
+            Rule(PathMatches(f"/{secret}/progress"), Overview, shown),
+            Rule(_FirstVisit(scheduler), _Forbidden),
+        ]
+        return f"http://127.0.0.1:{scheduler.http_server.port}/{secret}/progress"
 
 
 def _new_keys(folder: Path) -> dict[str, Any]:
@@ -128,10 +131,26 @@ class _Forbidden(RequestHandler):
 class _Scheduler(Scheduler):
     """Dask's own would give the secret path away, in its redirect and its site map."""
 
-    def __init__(self, http_prefix: str, **options: Any) -> None:
-        super().__init__(http_prefix=http_prefix, **options)
-        elsewhere = Rule(PathMatches(f"(?!/{http_prefix}/).*"), _Forbidden)
+    def __init__(self, **options: Any) -> None:
+        self.secret = secrets.token_hex(16)
+        super().__init__(http_prefix=self.secret, dashboard=False, **options)
+        elsewhere = Rule(PathMatches(f"(?!/{self.secret}/).*"), _Forbidden)
         self.http_application.default_router.rules.insert(0, elsewhere)
+
+
+class _FirstVisit(Matcher):
+    """Matches nothing, but adds Dask's pages when one is first asked for: Bokeh loads slowly."""
+
+    def __init__(self, scheduler: _Scheduler) -> None:
+        self._scheduler, self._is_added = scheduler, False
+
+    def match(self, request: Any) -> None:
+        own = self._scheduler
+        if not self._is_added and request.path.startswith(f"/{own.secret}/"):
+            from distributed.dashboard.scheduler import connect
+
+            connect(own.http_application, own.http_server, own, prefix=own.secret)
+            self._is_added = True
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The worker processes of the local cluster, each replaced when it dies."""
+"""The worker processes of the local cluster, as the run sees them. `worker.py` is the other end."""
 
 from __future__ import annotations
 
@@ -6,89 +6,50 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
-import psutil
+from facesphere.errors import FacesphereError
 
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**25}
 """By default glibc returns each scan's arrays to the system, and faults them in again."""
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), 1)
-WATCH_SECONDS = 0.25
+ONE_THREAD = {f"{name}_NUM_THREADS": 1 for name in ("OMP", "MKL", "OPENBLAS")}
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+"""Windows cannot fork, and the libraries of macOS may crash in a fork."""
 
 
 class Pool:
-    """Processes start importing at once, and join a scheduler when `connect` names it."""
+    """Begins to load at once what this process has loaded, beside whatever this one does next."""
 
-    def __init__(self, total_memory: int) -> None:
-        self.deaths = 0
-        self._memory = total_memory
-        self._processes: list[subprocess.Popen[bytes]] = []
-        self._waiting: list[subprocess.Popen[bytes]] = []
-        self._options: dict[str, Any] = {}
-        self._turn, self._closed = threading.Lock(), threading.Event()
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def __len__(self) -> int:
-        return len(self._processes)
-
-    def grow(self, size: int) -> None:
-        with self._turn:
-            self._processes += [self._spawn() for _ in range(size - len(self))]
-            self._introduce()
-
-    def connect(self, options: dict[str, Any]) -> None:
-        """`options` are those of `worker.main`."""
-        with self._turn:
-            self._options = options
-            self._introduce()
-
-    def close(self) -> None:
-        """Workers hold nothing that is not on disk, so a task in flight is not waited for."""
-        with self._turn:
-            self._closed.set()
-            for process in self._processes:
-                process.kill()
-            for process in self._processes:
-                _reap(process)
-
-    def _spawn(self) -> subprocess.Popen[bytes]:
+    def __init__(self) -> None:
         environment = {name: str(value) for name, value in (ALLOCATOR | ONE_THREAD).items()}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "facesphere.cluster.worker"],
+        ours = [name for name in [*sys.modules] if name.startswith("facesphere")]
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-P", "-m", "facesphere.cluster.worker", START_METHOD, *ours],
             stdin=subprocess.PIPE,
             bufsize=0,
             env=os.environ | environment,
-            start_new_session=True,  # Ctrl-C is for the parent, which stops its workers itself
+            # Ctrl-C is for this process, which stops its workers itself.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self._waiting.append(process)
-        return process
 
-    def _introduce(self) -> None:
-        while self._options and self._waiting:
-            pipe = self._waiting.pop().stdin
-            line = json.dumps(self._options | {"memory_limit": self._memory // len(self)})
-            with suppress(OSError, ValueError):  # it has died already
-                assert pipe
-                pipe.write(f"{line}\n".encode())
+    def order(self, size: int, options: dict[str, Any]) -> None:
+        """Have so many workers from now on. `options` are those of `worker.work`."""
+        assert self._keeper.stdin
+        with suppress(OSError):  # `check` tells
+            self._keeper.stdin.write(f"{json.dumps([size, options])}\n".encode())
 
-    def _watch(self) -> None:
-        while not self._closed.wait(WATCH_SECONDS):
-            with self._turn:
-                for number, process in enumerate([] if self._closed.is_set() else self._processes):
-                    with suppress(psutil.Error):
-                        if psutil.Process(process.pid).memory_info().rss > self._memory / len(self):
-                            process.kill()
-                    if process.poll() is not None:
-                        _reap(process)
-                        self.deaths += 1
-                        self._processes[number] = self._spawn()
-                self._introduce()
+    def check(self) -> None:
+        if self._keeper.poll() is not None:
+            raise FacesphereError(
+                "Worker processes cannot start. If no error is above, memory is short: "
+                "use fewer workers."
+            )
 
-
-def _reap(process: subprocess.Popen[bytes]) -> None:
-    process.wait()
-    if process.stdin:
-        process.stdin.close()
+    def close(self) -> None:
+        """Workers hold nothing that is not on disk, so a task in flight is not waited for."""
+        assert self._keeper.stdin
+        self._keeper.stdin.close()
+        self._keeper.wait()

@@ -7,17 +7,24 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import dask
+import psutil
 import pytest
 from distributed import Client, Security
 
+from facesphere import FacesphereError
+from facesphere.cluster import local, pool
+from facesphere.cluster.cluster import Cluster, ClusterOptions
+from facesphere.cluster.graphs import task
 from facesphere.cluster.local import LocalCluster
+from facesphere.progress import Monitor
 
 
 @pytest.fixture(scope="module")
 def cluster():
     before = dict(os.environ), dask.config.get("distributed.worker.http.routes")
     with ExitStack() as stack:
-        cluster = LocalCluster(stack, processes=1, dashboard=True, profile=False)
+        cluster = LocalCluster(stack, pool.Pool())
+        cluster.grow(1)
         cluster.await_workers()
         assert (dict(os.environ), dask.config.get("distributed.worker.http.routes")) == before
         yield cluster
@@ -42,10 +49,28 @@ def test_only_the_holder_of_this_runs_key_can_join(cluster):
 
 
 def test_the_dashboard_answers_only_under_its_link(cluster):
-    host, _, _ = cluster.dashboard_link.rsplit("/", 2)
-    assert status_of(cluster.dashboard_link) == 200
+    link = cluster.serve_dashboard(Monitor())
+    host, _, _ = link.rsplit("/", 2)
+    assert status_of(link) == status_of(link.replace("progress", "status")) == 200
     for page in ("", "status", "sitemap.json", "info/main/workers.html", "json/identity.json"):
         assert status_of(f"{host}/{page}") == 403
-    assert status_of(cluster.dashboard_link.replace("status", "info/main/logs.html")) == 404
+    assert status_of(link.replace("progress", "info/main/logs.html")) == 404
     [worker] = cluster.client.scheduler_info()["workers"].values()
     assert status_of(f"http://127.0.0.1:{worker['services']['dashboard']}/metrics") == 404
+
+
+def test_workers_that_are_started_as_on_windows_and_macos(monkeypatch):
+    monkeypatch.setattr(pool, "START_METHOD", "spawn")
+    with Cluster(ClusterOptions(workers=1), Monitor(quiet=True), "") as cluster:
+        cluster.start(1)
+        worker = cluster.compute("ask", task("ask", os.getpid))
+        assert worker != os.getpid() and psutil.pid_exists(worker)
+    assert not psutil.pid_exists(worker)
+
+
+def test_workers_that_cannot_start_are_not_waited_for(monkeypatch):
+    monkeypatch.setitem(local.CONFIG, "distributed.worker.memory.target", "nonsense")
+    with Cluster(ClusterOptions(workers=1), Monitor(quiet=True), "") as cluster:
+        cluster.start(1)
+        with pytest.raises(FacesphereError, match="cannot start"):
+            cluster.compute("ask", task("ask", os.getpid))
