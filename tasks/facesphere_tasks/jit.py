@@ -15,6 +15,9 @@ from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., object])
 PACKAGE = "facesphere_tasks"
+signed = cast(Callable[[Any], int], np.int64)
+"""Kernels count in unsigned numbers, which spares each look-up a test for a negative index.
+Compiled, `int()` would leave them unsigned."""
 
 
 def kernel(function: F) -> F:
@@ -93,7 +96,8 @@ def _ingredients(value: Any, seen: set[object]) -> Iterator[bytes]:
 
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:
-    compiled: Any = numba.jit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.jit(fastmath=fastmath, **options)(function)
     with suppress(RuntimeError):  # raised where no folder is writable
         compiled._cache = _HostCache(function)
     return cast(F, compiled)

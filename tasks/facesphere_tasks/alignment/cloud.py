@@ -5,57 +5,65 @@ import math
 import numpy as np
 
 from facesphere_tasks.jit import kernel, vector_kernel
-from facesphere_tasks.rotations import in_frame
+
+BLOCK = 256
 
 
 def spread_sample(points: np.ndarray, count: int) -> np.ndarray:
-    """About `count` points from all through a cloud, in a pattern that no scan line can alias."""
+    """About `count` of points (N, 3), from all through, in a pattern that no scan line aliases."""
     stride = len(points) // count
-    return points if stride < 2 else points.take(_spread_rows(len(points), stride), axis=0)
+    if stride < 2:
+        return points
+    sample = np.empty((len(points) // stride, 3), points.dtype)
+    _spread(np.ascontiguousarray(points).reshape(-1), stride, sample.reshape(-1))
+    return sample
 
 
 @kernel
-def _spread_rows(total: int, stride: int) -> np.ndarray:
-    """One row from each `stride` of them, chosen by a hash."""
-    rows = np.empty(total // stride, np.int64)
-    for step in range(len(rows)):
+def _spread(points: np.ndarray, stride: int, sample: np.ndarray) -> None:
+    """One point from each `stride` of them, chosen by a hash. Both arrays are flat."""
+    for step in range(len(sample) // 3):
         mixed = step * 2654435761 & 0xFFFFFFFF
         mixed = (mixed ^ mixed >> 15) * 73244475 & 0xFFFFFFFF
-        rows[step] = step * stride + (mixed * stride >> 32)
-    return rows
+        row = step * stride + (mixed * stride >> 32)
+        for axis in range(3):
+            sample[3 * step + axis] = points[np.uint64(3 * row + axis)]
+
+
+def voxel_means(points: np.ndarray, size: float) -> np.ndarray:
+    """The mean and number of the points in each occupied cube of side `size`: (voxels, 4)."""
+    table = np.zeros(2 << len(points).bit_length(), np.uint32)
+    keys, sums = np.empty(len(points) + 1, np.int64), np.empty((len(points) + 1, 4), np.float32)
+    return sums[1 : 1 + _voxel_means(points, 1 / size, table, keys, sums)]
 
 
 @kernel
-def voxel_means(points: np.ndarray, size: float) -> np.ndarray:
-    """The mean and number of the points in each occupied cube of side `size`: (voxels, 4)."""
-    slots = 16
-    while slots < 2 * len(points):
-        slots *= 2
-    table = np.zeros(slots, np.int32)
-    keys = np.empty(len(points), np.int64)
-    sums = np.empty((len(points), 4), np.float32)
-    count, per_mm = 0, 1 / size
+def _voxel_means(
+    points: np.ndarray, per_mm: float, table: np.ndarray, keys: np.ndarray, sums: np.ndarray
+) -> int:
+    """Voxels are numbered from 1 as they are met, and found again in a hash table."""
+    count, last = 0, len(table) - 1
     for point in range(len(points)):
         key = 0
         for axis in range(3):
             key = key << 20 | math.floor(points[point, axis] * per_mm) & 0xFFFFF
-        slot = (key * 0x2545F4914F6CDD1D >> 36) & (slots - 1)
-        while table[slot] and keys[table[slot] - 1] != key:
-            slot = (slot + 1) & (slots - 1)
-        if not table[slot]:
-            keys[count] = key
-            for axis in range(4):
-                sums[count, axis] = 0
+        slot = np.uint32(key * 0x2545F4914F6CDD1D >> 36 & last)
+        while table[slot] and keys[table[slot]] != key:
+            slot = np.uint32(slot + 1 & last)
+        voxel = table[slot]
+        if not voxel:
             count += 1
-            table[slot] = count
-        voxel = table[slot] - 1
+            voxel = table[slot] = np.uint32(count)
+            keys[voxel] = key
+            for axis in range(4):
+                sums[voxel, axis] = 0
         for axis in range(3):
             sums[voxel, axis] += points[point, axis]
         sums[voxel, 3] += 1
-    for voxel in range(count):
+    for row in range(1, count + 1):
         for axis in range(3):
-            sums[voxel, axis] /= sums[voxel, 3]
-    return sums[:count]
+            sums[row, axis] /= sums[row, 3]
+    return count
 
 
 def thin(points: np.ndarray, size_mm: float, most: int = 1 << 30) -> np.ndarray:
@@ -72,18 +80,33 @@ def thin(points: np.ndarray, size_mm: float, most: int = 1 << 30) -> np.ndarray:
     return voxels.compress(voxels[:, 3] > 1 / 8, axis=0)
 
 
-@vector_kernel
 def crop(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray, reach: float) -> np.ndarray:
     """`(points - origin) @ matrix` as float32, keeping what lies in a box around a face.
 
     At a `reach` of 1 the box fits a face of the usual size.
     """
-    kept = np.empty((len(points), 3), np.float32)
-    matrix, origin = matrix.copy(), origin.copy()  # so that the compiler may keep them at hand
-    count = np.uint64(0)
-    for point in range(len(points)):
-        x, y, z = in_frame(points, point, matrix, origin)
-        kept[count, 0], kept[count, 1], kept[count, 2] = x, y, z
-        inside = (abs(x) < 85 * reach) & (abs(y - 4) < 86 * reach) & (abs(z + 35) < 75 * reach)
-        count += np.uint64(inside)
-    return kept[:count]
+    kept, frame = (
+        np.empty((len(points), 3), np.float32),
+        (*matrix.ravel().tolist(), *origin.tolist()),
+    )
+    return kept[: _crop(points.reshape(-1), frame, float(reach), kept.reshape(-1))]
+
+
+@vector_kernel
+def _crop(flat: np.ndarray, frame: tuple, reach: float, kept: np.ndarray) -> int:
+    """A block of points is placed in a loop that vectorises, and then sifted in one that cannot."""
+    xx, xy, xz, yx, yy, yz, zx, zy, zz, ox, oy, oz = frame
+    block, count = np.empty((4, BLOCK), np.float32), 0
+    for start in range(0, len(flat), 3 * BLOCK):
+        some, wanted = flat[start : start + 3 * BLOCK], 0
+        for point in range(len(some) // 3):
+            a, b, c = some[3 * point] - ox, some[3 * point + 1] - oy, some[3 * point + 2] - oz
+            x, y, z = a * xx + b * yx + c * zx, a * xy + b * yy + c * zy, a * xz + b * yz + c * zz
+            inside = (abs(x) < 85 * reach) & (abs(y - 4) < 86 * reach) & (abs(z + 35) < 75 * reach)
+            block[0, point], block[1, point], block[2, point], block[3, point] = x, y, z, inside
+            wanted += inside
+        for point in range(len(some) // 3 if wanted else 0):
+            for axis in range(3):
+                kept[np.uint64(3 * count + axis)] = block[axis, point]
+            count += block[3, point] > 0
+    return count

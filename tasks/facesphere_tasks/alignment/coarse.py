@@ -15,10 +15,10 @@ from facesphere_tasks.alignment.reference import (
     IDENTITY_MODES,
     NODE_AROUND,
     NODE_HEIGHT,
-    nearest_node,
+    nearest_cell,
     reference,
 )
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import signed, vector_kernel
 from facesphere_tasks.rotations import in_frame, rotation_matrix
 
 NOSE_MM, PATCH_MM = 30.0, 70.0
@@ -102,6 +102,7 @@ def _register(
         np.empty((MOST_PATCH, 3), np.float32),
         np.empty((most + 1, MOST_PATCH), np.float32),
     )
+    cells = np.empty(MOST_PATCH, np.int64)
     frame, system = np.empty((3, 3)), np.empty((most, most))
     for nose in range(len(tips)):
         size = _patch(voxels, tips[nose], directions[nose], patch, frame)
@@ -126,8 +127,9 @@ def _register(
             for start in range(first, stop):
                 if shares[start] > 0:
                     r, origin, state = rotations[start], origins[start], states[start]
-                    count, shares[start] = _linearise(
-                        patch[:size], r, origin, state, terms, tolerance, nearest, planes, rows
+                    count = _pair(patch[:size], r, origin, state[6], nearest, cells, rows)
+                    shares[start] = _linearise(
+                        rows, cells, count, size, state, terms, tolerance, planes
                     )
                     state[3], state[4], state[5] = in_frame(tips, nose, r, origin)
                     _advance(rows, count, terms, priors, system, r, origin, state)
@@ -167,38 +169,58 @@ def _patch(
 
 
 @vector_kernel
-def _linearise(
+def _pair(
     patch: np.ndarray,
     r: np.ndarray,
     origin: np.ndarray,
-    state: np.ndarray,
-    terms: int,
-    tolerance: float,
+    log_scale: float,
     nearest: np.ndarray,
-    planes: np.ndarray,
+    nodes: np.ndarray,
     rows: np.ndarray,
-) -> tuple[int, float]:
-    """Fill `rows` with the weighted Jacobian and then the residuals, a column a point. Returns how
-    many there are, and the share of the patch that lies on the skin.
-
-    `state[6]` is the logarithm of the scale, and the weights of the modes follow it. Partners are
-    looked up, not searched for.
-    """
-    scale, count, share, excused = math.exp(state[6]), 0, 0.0, 0.0
+) -> int:
+    """Of the points that fall on the reference's grid: put their places in the first three `rows`
+    and their partners, which are looked up, in `nodes`. Returns how many there are."""
+    scale, count = math.exp(log_scale), np.uint64(0)
     for point in range(len(patch)):  # plain loops run faster than one that does all
         x, y, z = in_frame(patch, point, r, origin)
         x, y, z = x * scale, y * scale, z * scale
-        node = nearest_node(x, y, z, nearest)
-        if node >= 0:
-            nx, ny, nz = planes[node, 0] * math.copysign(1, x), planes[node, 1], planes[node, 2]
-            rows[0, count], rows[1, count] = y * nz - z * ny, z * nx - x * nz
-            rows[2, count], rows[3, count] = x * ny - y * nx, nx
-            rows[4, count], rows[5, count], rows[6, count] = ny, nz, -planes[node, 3]
-            for mode in range(len(MODES)):
-                rows[POSE_TERMS + mode, count] = planes[node, 4 + mode]
-            rows[terms, count] = nx * x + ny * y + nz * z - planes[node, 3]
-            rows[-1, count] = y
-            count += 1
+        rows[0, count], rows[1, count], rows[2, count] = x, y, z
+        nodes[count] = cell = nearest_cell(x, y, z)
+        count += np.uint64(cell >= 0)
+    for point in range(count):
+        nodes[point] = nearest[np.uint32(nodes[point])]
+    return signed(count)
+
+
+@vector_kernel
+def _linearise(
+    rows: np.ndarray,
+    nodes: np.ndarray,
+    count: int,
+    size: int,
+    state: np.ndarray,
+    terms: int,
+    tolerance: float,
+    planes: np.ndarray,
+) -> float:
+    """Turn the places in `rows` into the weighted Jacobian and then the residuals, a column a
+    point. Returns the share of the patch's `size` points that lie on the skin.
+
+    `state[6]` is the logarithm of the scale, and the weights of the modes follow it.
+    """
+    scale, share, excused = math.exp(state[6]), 0.0, 0.0
+    for point in range(count):
+        x, y, z, node = rows[0, point], rows[1, point], rows[2, point], np.uint32(nodes[point])
+        nx, ny, nz, offset = planes[node, 0], planes[node, 1], planes[node, 2], planes[node, 3]
+        nx *= math.copysign(np.float32(1), x)
+        rows[0, point], rows[1, point] = y * nz - z * ny, z * nx - x * nz
+        rows[2, point], rows[3, point] = x * ny - y * nx, nx
+        rows[4, point], rows[5, point], rows[6, point] = ny, nz, -offset
+        rows[terms, point] = nx * x + ny * y + nz * z - offset
+        rows[-1, point] = y
+    for term in range(POSE_TERMS, terms):
+        for point in range(count):
+            rows[term, point] = planes[np.uint32(nodes[point]), np.uint32(4 + term - POSE_TERMS)]
     for term in range(POSE_TERMS, terms):
         weight = np.float32(state[term])
         for point in range(count):
@@ -212,7 +234,7 @@ def _linearise(
     for term in range(terms + 1):
         for point in range(count):
             rows[term, point] *= rows[-1, point]
-    return count, share / (max(len(patch) - excused, HALF_FACE) + SMALL_PATCH)
+    return share / (max(size - excused, HALF_FACE) + SMALL_PATCH)
 
 
 @vector_kernel

@@ -10,8 +10,8 @@ from facesphere_tasks.alignment.residuals import outer_wall, oval, residuals
 from facesphere_tasks.alignment.search import FIT_POINTS, Finding, find_face, fit_from
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.filters import linear_matrix
-from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, RangeImage, X, Y
-from facesphere_tasks.maps.range_image import range_image
+from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, RangeImage, X, Y
+from facesphere_tasks.maps.range_image import face_share, range_image
 
 VERSION = 2
 """Raised whenever the face found in a given scan changes."""
@@ -27,6 +27,8 @@ MASKED = 0.15
 simulated scans a bare face has at most 0.07, and a hand over the mouth at least 0.25."""
 SETTLED_MM = 0.07
 """Steps smaller than this change the pose less than another sample of the points would."""
+_GUIDE_X, _GUIDE_Y = np.arange(0, 81, 2.5), np.arange(-77.5, 83, 2.5)
+_TO_ROWS, _TO_COLUMNS = linear_matrix(Y[:, 0], _GUIDE_Y), linear_matrix(np.abs(X[0]), _GUIDE_X)
 
 
 class Face(NamedTuple):
@@ -106,13 +108,13 @@ def grid_face(
     matrix = found.fit.rotation.T @ rotation * unit_mm / found.fit.scale
     placed = crop(near, matrix, (nose - found.fit.origin) @ found.fit.matrix(), max(size, 1))
     (depth, seen), quality = range_image(placed, _guide(fit, tip, size), size, scatter * size)
-    if seen[MASK].mean() < LEAST_SEEN * min(size, 1) ** 2:
-        raise Refusal(f"too little of a face: {seen[MASK].mean():.0%} of it is seen in {pose}")
+    if (coverage := face_share(seen)) < LEAST_SEEN * min(size, 1) ** 2:
+        raise Refusal(f"too little of a face: {coverage:.0%} of it is seen in {pose}")
     row, column = int(NOSE_ROW), int(NOSE_COLUMN)
     front = float(depth[row - 2 : row + 3, column - 1 : column + 3].mean())
     quality |= {
         "face_likeness": found.likeness.score,
-        "coverage": float(seen[MASK].mean()),
+        "coverage": coverage,
         "residual_mm": found.likeness.residual_mm,
     }
     image = RangeImage((depth - front).astype(np.float16).astype(np.float32), seen)
@@ -148,6 +150,5 @@ def _nose_tip(fit: Fit) -> np.ndarray:
 
 def _guide(fit: Fit, tip: np.ndarray, size: float) -> np.ndarray:
     """The fitted reference as a range image, for a face `size` times as large."""
-    x, y = np.arange(0, 81, 2.5), np.arange(-77.5, 83, 2.5)
-    depth = (fit.surface(x / size, y / size + tip[1]) - tip[2]) * size
-    return linear_matrix(Y[:, 0], y) @ depth.astype(np.float32) @ linear_matrix(np.abs(X[0]), x).T
+    depth = (fit.surface(_GUIDE_X / size, _GUIDE_Y / size + tip[1]) - tip[2]) * size
+    return _TO_ROWS @ depth.astype(np.float32) @ _TO_COLUMNS.T

@@ -3,6 +3,7 @@
 Each side is judged alone and the better one counts, so a profile or a covered eye will do.
 """
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class Likeness(NamedTuple):
         """About 0.95 for a whole face, 0.85 for a profile, and under 0.58 for other things."""
         too_little = 2 * max(LEAST_MIDDLE - self.middle, 0)
         whole = 0.5 * max(self.other_side - WHOLE_SIDE, 0)
-        return min(max(0.3 + float(np.dot(self, WEIGHTS)) - too_little + whole, 0.0), 1.0)
+        return min(max(0.3 + sum(map(operator.mul, self, WEIGHTS)) - too_little + whole, 0.0), 1.0)
 
 
 WEIGHTS = Likeness(

@@ -1,13 +1,13 @@
 """How a scan's points lie about the fitted reference, summed up in cells of the skin."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from facesphere_tasks.alignment.fit import Fit
-from facesphere_tasks.alignment.reference import NODE_AROUND, NODE_HEIGHT, reference, skin_distance
+from facesphere_tasks.alignment.reference import NODE_AROUND, NODE_HEIGHT, reference
 from facesphere_tasks.jit import vector_kernel
-from facesphere_tasks.rotations import in_frame
 
 CELL_MM = 7.5
 """Even a scan of 1,000 points has some in most cells of this size."""
@@ -67,11 +67,11 @@ def oval(around: float, height: float, wide: float, high: float) -> np.ndarray:
 
 def residuals(points: np.ndarray, fit: Fit) -> Residuals:
     """Of points (N, 3) float32."""
-    model, own = reference(), fit.relaxed().bulge()
-    skin = model.distance, model.nearest, fit.warp()
-    relief = model.relief + fit.bulge() - own
-    cell, gap, cells = _summarise(points, fit.matrix(), fit.origin, *skin, relief, own)
-    return Residuals(cell, gap, *cells)
+    own, (cell, found) = fit.relaxed().bulge(), fit.locate(points)
+    relief = reference().relief + fit.bulge() - own
+    gap, sums = np.where(cell >= 0, found[:, 3], 0), np.zeros((9, math.prod(SHAPE)))
+    _summarise(cell, found, relief, own, sums)
+    return Residuals(cell, gap, *sums[:8])
 
 
 def outer_wall(points: np.ndarray, fit: Fit, some: Residuals) -> np.ndarray:
@@ -94,45 +94,38 @@ def outer_wall(points: np.ndarray, fit: Fit, some: Residuals) -> np.ndarray:
 
 @vector_kernel
 def _summarise(
-    points: np.ndarray,
-    matrix: np.ndarray,
-    origin: np.ndarray,
-    distance: np.ndarray,
-    nearest: np.ndarray,
-    warp: np.ndarray,
-    relief: np.ndarray,
-    own: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    cells: np.ndarray, found: np.ndarray, relief: np.ndarray, own: np.ndarray, sums: np.ndarray
+) -> None:
+    """Turn the nodes in `cells` into cells, and fill `sums` with the fields of `Residuals`."""
+    under, over, count, mean, spread, outer, outside = 0, 1, 2, 3, 4, 5, 8
     side = SHAPE[1] * SHAPE[2]
-    cells, gaps = np.full(len(points), -1), np.zeros(len(points))
-    sums = np.zeros((8, 2 * side))
-    under, over, count, mean, spread, outer = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
-    for point in range(len(points)):
-        x, y, z = in_frame(points, point, matrix, origin)
-        node, gap, _, _, _ = skin_distance(x, y, z, distance, nearest, warp)
-        if node < 0:
+    for point in range(len(cells)):
+        if cells[point] < 0:
             continue
-        cell, gaps[point] = _CELL_OF_NODE[node] + side * (x > 0), gap
+        node, gap = np.uint32(cells[point]), found[point, 3]
+        cell = np.uint32(_CELL_OF_NODE[node] + side * (found[point, 0] > 0))
         if abs(gap) < BAND_MM:
             cells[point] = cell
-            count[cell] += 1
-            mean[cell] += gap
-            spread[cell] += gap * gap
+            sums[count, cell] += 1
+            sums[mean, cell] += gap
+            sums[spread, cell] += gap * gap
             sums[6, cell] += relief[node]
             sums[7, cell] += own[node]
         else:
-            under[cell] += gap < 0
-            over[cell] += gap > 0
-    for cell in range(2 * side):
-        number = max(count[cell], 1)
-        mean[cell] /= number
-        spread[cell] = (max(spread[cell] - number * mean[cell] ** 2, 0) / max(number - 1, 1)) ** 0.5
-        sums[6, cell] /= number
-        sums[7, cell] /= number
-    outside = np.zeros(2 * side)
-    for point in range(len(points)):
-        cell = cells[point]
-        if cell >= 0 and gaps[point] > mean[cell] - 1e-6:
-            outside[cell] += 1
-            outer[cell] += (gaps[point] - outer[cell]) / outside[cell]
-    return cells, gaps, sums
+            cells[point] = -1
+            sums[under if gap < 0 else over, cell] += 1
+    for k in range(2 * side):
+        number = max(sums[count, k], 1.0)
+        sums[mean, k] /= number
+        squares = max(sums[spread, k] - number * sums[mean, k] * sums[mean, k], 0.0)
+        sums[spread, k] = math.sqrt(squares / max(number - 1, 1.0))
+        sums[6, k] /= number
+        sums[7, k] /= number
+    for point in range(len(cells)):
+        if cells[point] >= 0:
+            cell, gap = np.uint32(cells[point]), found[point, 3]
+            is_outside = gap > sums[mean, cell] - 1e-6
+            sums[outside, cell] += is_outside
+            sums[outer, cell] += is_outside * gap
+    for k in range(2 * side):
+        sums[outer, k] /= max(sums[outside, k], 1.0)

@@ -1,5 +1,6 @@
 """Finding a face of unknown position, orientation and unit, cheapest guesses first."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from facesphere_tasks.alignment.likeness import Likeness, likeness
 from facesphere_tasks.alignment.noses import nose_candidates
 from facesphere_tasks.alignment.residuals import residuals
 from facesphere_tasks.errors import Refusal
+from facesphere_tasks.maps.filters import median
 
 UNITS_MM = (1.0, 10.0, 25.4, 1000.0)
 DEPTH_COUNTS_MM = (0.22, 0.11)
@@ -80,8 +82,8 @@ def find_face(
     few = spread_sample(points, 500).astype(np.float64).clip(-1e30, 1e30)
     # Some scanners put every pixel that they missed at one point, which must count once.
     few = few[np.unique(few @ np.sqrt([1, 2, 3]), return_index=True)[1]]
-    centre = np.median(few, axis=0) if nose is None else nose
-    radius = float(np.median(np.linalg.norm(few - centre, axis=1)))
+    centre = median(few) if nose is None else nose
+    radius = float(median(np.linalg.norm(few - centre, axis=1)))
     placed = nose is not None and rotation is not None
     passes = _passes(radius, unit_mm)
     if nose is not None and rotation is not None:
@@ -119,14 +121,14 @@ def _passes(radius: float, unit_mm: float | None) -> list[tuple[list[float], Eff
 
     def plausible(units: tuple[float, ...]) -> list[float]:
         kept = [unit for unit in units if least < unit < greatest]
-        return sorted(kept, key=lambda unit: abs(np.log(unit / usual)))
+        return sorted(kept, key=lambda unit: abs(math.log(unit / usual)))
 
     units = [unit_mm] if unit_mm else plausible(UNITS_MM)
     scales = [*units, *(unit * size for unit in units[:1] for size in (1.4, 1 / 1.35))]
     if not unit_mm:
         counts = [count for count in plausible(DEPTH_COUNTS_MM) if count > usual / 2]
         for scale in *(usual * step for step in LADDER), *counts:
-            if all(abs(np.log(scale / other)) > 0.15 for other in scales):
+            if all(abs(math.log(scale / other)) > 0.15 for other in scales):
                 scales.append(scale)
     return [
         (scales[:1], FIRST),

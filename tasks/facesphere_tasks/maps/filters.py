@@ -1,22 +1,58 @@
-"""Smoothing, resampling and hole filling of square images, as products of small matrices."""
+"""Smoothing, resampling and hole filling of square images."""
 
+import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+
+from facesphere_tasks.jit import vector_kernel
+
+REACH = 3.5
+"""Standard deviations, past which a Gaussian counts as 0."""
 
 
 @cache
 def gaussian_matrix(size: int, sigma: float, step: int = 1) -> np.ndarray:
     """(size / step, size): blurs by `sigma` pixels and keeps one value in `step`."""
     offsets = (np.arange(0, size, step)[:, None] + (step - 1) / 2 - np.arange(size)) / sigma
-    bells = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < 3.5)
+    bells = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < REACH)
     return (bells / bells.sum(1, keepdims=True)).astype(np.float32)
 
 
 def blur(images: np.ndarray, sigma: float, step: int = 1) -> np.ndarray:
     """Gaussian blur over the last two axes, shrunk `step` times."""
-    matrix = gaussian_matrix(images.shape[-1], sigma, step)
-    return matrix @ images.astype(np.float32, copy=False) @ matrix.T
+    size, images = images.shape[-1], images.astype(np.float32, copy=False)
+    matrix = gaussian_matrix(size, sigma, step)
+    if step > 1 or 2 * REACH * sigma > size / 4:
+        return matrix @ images @ matrix.T
+    reach, blurred = math.ceil(REACH * sigma) - 1, np.empty(images.shape, np.float32)
+    stacks = (array.reshape(-1, size, size) for array in (np.ascontiguousarray(images), blurred))
+    _convolve(matrix, reach, *stacks)
+    return blurred
+
+
+@vector_kernel
+def _convolve(matrix: np.ndarray, reach: int, images: np.ndarray, blurred: np.ndarray) -> None:
+    """`matrix @ images @ matrix.T` for a Gaussian that is 0 beyond `reach` pixels."""
+    size, middle = len(matrix), len(matrix) // 2
+    line, edges = np.empty((2, size + 2 * reach), np.float32), np.empty(size, np.float32)
+    for j in range(size):  # by the border, fewer pixels share the whole weight
+        edges[j] = matrix[j, j] / matrix[middle, middle]
+    for image in range(len(images)):
+        for i in range(size):
+            for j in range(size + 2 * reach):
+                line[0, j] = line[1, j] = 0
+            for k in range(max(i - reach, 0), min(i + reach + 1, size)):
+                weight = matrix[i, k]
+                for j in range(size):
+                    line[0, np.uint64(reach + j)] += weight * images[image, np.uint64(k), j]
+            for k in range(2 * reach + 1):
+                weight = matrix[middle, middle - reach + k]
+                for j in range(size):
+                    line[1, j] += weight * line[0, j + k]
+            for j in range(size):
+                blurred[image, i, j] = line[1, j] * edges[j]
 
 
 def broad_blur(images: np.ndarray) -> np.ndarray:
@@ -36,15 +72,26 @@ def _enlarging(size: int, times: int) -> np.ndarray:
     return linear_matrix((np.arange(times * size) + 0.5) / times - 0.5, np.arange(size))
 
 
-def fill_holes(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Where `weight` is under 1, blend in values from ever farther around (push-pull).
+def median(values: np.ndarray) -> np.ndarray:
+    """`np.median` along the first axis, of finite values. On few, it is several times quicker."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
 
-    The last two axes are a power of two long. Far from any data the result fades to 0.
+
+def hole_filler(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that blends in values from ever farther around where `known` is under 1.
+
+    This is push-pull, on float32 images whose side is a power of two. Far from any data the result
+    fades to 0.
     """
-    size = values.shape[-1]
-    if size <= 4:
-        return values * weight
-    total, support = blur(np.stack([values * weight, weight]), 1.0, 2)
-    coarse = fill_holes(total / np.maximum(support, 1e-6), np.minimum(3 * support, 1))
-    up = _enlarging(size // 2, 2)
-    return weight * values + (1 - weight) * (up @ coarse @ up.T)
+    if len(known) <= 4:
+        return lambda values: values * known
+    down, up = gaussian_matrix(len(known), 1.0, 2), _enlarging(len(known) // 2, 2)
+    support, unknown = down @ known @ down.T, 1 - known
+    fill_coarse, share = hole_filler(np.minimum(3 * support, 1)), 1 / np.maximum(support, 1e-6)
+
+    def fill(values: np.ndarray) -> np.ndarray:
+        values = values * known
+        return values + unknown * (up @ fill_coarse(down @ values @ down.T * share) @ up.T)
+
+    return fill

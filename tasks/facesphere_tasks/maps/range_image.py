@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel, vector_kernel
-from facesphere_tasks.maps.filters import blur, broad_blur, fill_holes
+from facesphere_tasks.jit import kernel, signed, vector_kernel
+from facesphere_tasks.maps.filters import blur, broad_blur, hole_filler, median
 from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, X, Y
 
 ABOVE_MM, BELOW_MM = 4.5, 9.0
@@ -24,6 +24,7 @@ MEDIAN_GAP = 0.67
 """The median size of Gaussian noise, in standard deviations."""
 SLACK = ((0, -8, 24, 16, 0.8), (30, 6, 18, 16, 0.8), (0, -45, 40, 22, 0.3))
 """Where expression moves the skin most: x, y, width and height in mm, and the room added there."""
+_FACE = MASK.astype(np.float32)
 
 
 def range_image(
@@ -40,16 +41,19 @@ def range_image(
     """
     slope_y, slope_x = np.gradient(guide, PIXEL_MM)
     steepness = np.sqrt(1 + slope_x**2 + slope_y**2)
-    samples, nearest = _heights(points, guide)
-    front = _front(_front(nearest))
+    samples, nearest = np.empty_like(points), np.full(SIZE * SIZE, -np.inf, np.float32)
+    samples = samples[: _heights(points, guide.ravel(), samples, nearest)]
+    front = _front(_front(nearest.reshape(SIZE, SIZE)))
     noise = max(_noise(samples, front, steepness), MEDIAN_GAP * (scatter_mm - FINE_SHAPE_MM))
-    height, weight = _average(
-        samples, front, np.float32(max(2.0, 4 * noise, 4 * scatter_mm)) * steepness
-    )
+    tolerance = np.float32(max(2.0, 4 * noise, 4 * scatter_mm)) * steepness
+    sums = np.zeros((SIZE, SIZE, 2), np.float32)
+    _add_up(samples, front.ravel(), tolerance.ravel(), sums.ravel())
+    weight = sums[..., 1].copy()
+    height = sums[..., 0] / np.maximum(weight, 1e-9)
 
     hit = weight > 0.02
     around = broad_blur(hit) > 0.05
-    spacing = PIXEL_MM * math.sqrt((around & MASK).sum() / max(weight[MASK].sum(), 1))
+    spacing = PIXEL_MM * math.sqrt(np.count_nonzero(around & MASK) / max(np.vdot(weight, _FACE), 1))
     measured = hit if spacing < 1.5 else blur(hit, math.ceil(spacing / PIXEL_MM) / 2) > 0.02
     # In pixels. This leaves about the least error in simulated frames with 1 to 3 mm of noise.
     smoothing = round(2.2 * math.sqrt(noise * spacing) - 0.5, 1)
@@ -58,14 +62,20 @@ def range_image(
     covered, foreign = _not_skin(steady, hit, steepness * _room(round(size, 1)))
     known = (hit & ~foreign).astype(np.float32)
     height = _smoothed(height, weight * known, smoothing)
-    mirrored = fill_holes(height, known)[:, ::-1]
-    depth = guide + mirrored + fill_holes(height - mirrored, known)
+    fill = hole_filler(known)
+    mirrored = fill(height)[:, ::-1].copy()
+    depth = guide + mirrored + fill(height - mirrored)
     quality = {
         "spacing_mm": spacing,
         "noise_mm": float(noise),
-        "occluded": float(covered[MASK].mean()),
+        "occluded": face_share(covered),
     }
     return RangeImage(depth, measured & ~foreign), quality
+
+
+def face_share(pixels: np.ndarray) -> float:
+    """The share of `MASK` that a boolean image covers."""
+    return float(np.count_nonzero(pixels & MASK) / np.count_nonzero(MASK))
 
 
 @lru_cache(16)
@@ -81,7 +91,7 @@ def _room(size: float) -> np.ndarray:
 def _smoothed(height: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
     if sigma <= 0.7:
         return height
-    total, support = blur(np.stack([height * weight, weight]), sigma)
+    total, support = blur(np.array([height * weight, weight]), sigma)
     return total / (support + 1e-6)
 
 
@@ -90,7 +100,7 @@ def _noise(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray) -> flo
     rows, columns, heights = samples[:: len(samples) // 2000 + 1].T
     pixels = np.rint(rows).astype(int), np.rint(columns).astype(int)
     gaps = np.abs(front[pixels] - heights) / steepness[pixels]
-    return float(np.median(np.append(gaps[np.isfinite(gaps)], 0)))
+    return float(median(np.append(gaps[np.isfinite(gaps)], 0)))
 
 
 def _not_skin(
@@ -101,37 +111,48 @@ def _not_skin(
     lift = height * scale
     for _ in range(3):  # a brow that slopes away from the guide gently is still skin
         skin = hit & (np.abs(lift) < ABOVE_MM / 2)
-        total, support = broad_blur(np.stack([height * skin, skin]))
+        total, support = broad_blur(np.array([height * skin, skin], np.float32))
         lift = (height - total / (support + 0.01)) * scale
     covered = lift > ABOVE_MM
     for _ in range(5 * covered.any()):  # a hand or a fringe slopes down to the skin: follow it
-        covered |= (blur(covered, 1.5) > 0.03) & (lift > ABOVE_MM / 2.5)
+        slope = (blur(covered, 1.5) > 0.03) & (lift > ABOVE_MM / 2.5) & ~covered
+        if not slope.any():
+            break
+        covered |= slope
     return covered, blur(covered | (lift < -BELOW_MM), 1.0) > 0.12
 
 
 @vector_kernel
-def _heights(points: np.ndarray, guide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's (row, column, height), and each pixel's height nearest to the guide, or -inf."""
-    samples = np.empty((len(points), 3), np.float32)
-    nearest = np.full((SIZE, SIZE), -np.inf, np.float32)
-    count = 0
+def _heights(
+    points: np.ndarray, guide: np.ndarray, samples: np.ndarray, nearest: np.ndarray
+) -> int:
+    """Fill in each point's (row, column, height), and return how many there are.
+
+    `nearest` gets each pixel's height nearest to the guide. Both images are flat.
+    """
+    count, half = np.uint64(0), np.float32(0.5)
     for point in range(len(points)):
         row = np.float32(NOSE_ROW) - points[point, 1] / np.float32(PIXEL_MM)
         column = np.float32(NOSE_COLUMN) + points[point, 0] / np.float32(PIXEL_MM)
         if not (0 <= row < SIZE - 1 and 0 <= column < SIZE - 1):
             continue
-        i, j = np.uint32(row), np.uint32(column)
-        v, u = row - np.float32(i), column - np.float32(j)
-        top = guide[i, j] + u * (guide[i, j + 1] - guide[i, j])
-        bottom = guide[i + 1, j] + u * (guide[i + 1, j + 1] - guide[i + 1, j])
+        at, v, u = _pixel(row, column), row - np.floor(row), column - np.floor(column)
+        top = guide[at] + u * (guide[at + 1] - guide[at])
+        bottom = guide[at + SIZE] + u * (guide[at + SIZE + 1] - guide[at + SIZE])
         height = points[point, 2] - top - v * (bottom - top)
-        if height < -HIDDEN_MM:
-            continue
         samples[count, 0], samples[count, 1], samples[count, 2] = row, column, height
-        count += 1
-        i, j = np.uint32(row + np.float32(0.5)), np.uint32(column + np.float32(0.5))
-        nearest[i, j] = height if abs(height) < abs(nearest[i, j]) else nearest[i, j]
-    return samples[:count], nearest
+        count += np.uint64(height >= -HIDDEN_MM)
+    for sample in range(count):
+        at = _pixel(samples[sample, 0] + half, samples[sample, 1] + half)
+        height, other = samples[sample, 2], nearest[at]
+        nearest[at] = height if abs(height) < abs(other) else other
+    return signed(count)
+
+
+@kernel
+def _pixel(row: float, column: float) -> np.uint32:
+    """The flat index."""
+    return np.uint32(int(row) * SIZE + int(column))
 
 
 @kernel
@@ -140,44 +161,40 @@ def _front(image: np.ndarray) -> np.ndarray:
 
     Like a median it ignores spikes; unlike one, it also ignores the inside of a mesh's mouth.
     """
-    result = image.copy()
-    window = np.empty((9, SIZE - 2), np.float32)
-    for i in range(1, SIZE - 1):
-        for k in range(9):
-            for j in range(SIZE - 2):
-                window[k, j] = image[i - 1 + k // 3, j + k % 3]
-        for sweep in range(3):  # enough of a bubble sort to put the greatest three in order
-            for k in range(8, sweep, -1):
-                first, second = window[k - 1], window[k]
-                for j in range(SIZE - 2):
-                    a, b = first[j], second[j]
-                    first[j], second[j] = (a if a > b else b), (b if a > b else a)
+    result = np.empty((SIZE, SIZE), np.float32)
+    for i in range(SIZE):
+        for j in range(SIZE):
+            result[i, j] = image[i, j]
+    for i in range(SIZE - 2):
         for j in range(SIZE - 2):
-            finite = 0
-            for k in range(9):
-                finite += window[k, j] > -np.inf
-            result[i, j + 1] = window[min(finite // 3, 2), j]
+            first = second = third = none = np.float32(-np.inf)
+            finite = np.float32(0)
+            for down in range(3):
+                for right in range(3):
+                    value = image[i + down, j + right]
+                    finite += np.float32(1) if value > none else np.float32(0)
+                    third = second if second < value else value if value > third else third
+                    second = first if first < value else value if value > second else second
+                    first = value if value > first else first
+            result[i + 1, j + 1] = third if finite > 5 else second if finite > 2 else first
     return result
 
 
 @vector_kernel
-def _average(samples: np.ndarray, front: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-    """Bilinear means of the heights near the front: (2, SIZE, SIZE) of mean and weight."""
-    sums = np.zeros((2, SIZE, SIZE), np.float32)
+def _add_up(
+    samples: np.ndarray, front: np.ndarray, tolerance: np.ndarray, sums: np.ndarray
+) -> None:
+    """Share the heights near the front bilinearly among pixels. The images are flat, and `sums`
+    has a weighted height and a weight for each pixel."""
     one, half = np.float32(1), np.float32(0.5)
     for sample in range(len(samples)):
         row, column, height = samples[sample, 0], samples[sample, 1], samples[sample, 2]
-        i, j = np.uint32(row + half), np.uint32(column + half)
-        if not abs(height - front[i, j]) < tolerance[i, j]:
+        at = _pixel(row + half, column + half)
+        if not abs(height - front[at]) < tolerance[at]:
             continue
-        i, j = np.uint32(row), np.uint32(column)
-        v, u = row - np.float32(i), column - np.float32(j)
+        at, v, u = _pixel(row, column), row - np.floor(row), column - np.floor(column)
         for down in range(2):
             for right in range(2):
                 w = (v if down else one - v) * (u if right else one - u)
-                sums[0, i + down, j + right] += w * height
-                sums[1, i + down, j + right] += w
-    for a in range(SIZE):
-        for b in range(SIZE):
-            sums[0, a, b] /= max(sums[1, a, b], np.float32(1e-9))
-    return sums
+                sums[2 * (at + down * SIZE + right)] += w * height
+                sums[2 * (at + down * SIZE + right) + 1] += w

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, Y
 
 VERSION = 2
@@ -25,8 +25,7 @@ _RAYS = np.stack(
         np.outer(np.sin(THETA), np.sin(PHI)),
         np.cos(THETA)[:, None],
         np.outer(np.sin(THETA), np.cos(PHI)),
-    ),
-    -1,
+    )
 ).astype(np.float32)
 
 NOSE_ANGLE = 0.68
@@ -71,7 +70,9 @@ def fit_sphere(depth: np.ndarray) -> Sphere:
     linear, constant = hollow - height / slope, -below * (above + hollow / slope)
     distance = (math.sqrt(max(linear**2 - 4 * constant, 0)) - linear) / 2
     centre = np.array([0, below, -distance])
-    distances = _cast(depth, centre, _RAYS, distance)
+    distances = np.full((CELLS, CELLS), distance, np.float32)
+    flat = depth.astype(np.float32, copy=False).ravel()
+    _cast(flat, np.float32(below), np.float32(-distance), _RAYS, distances)
     return Sphere(centre, float(np.average(distances, weights=TAPER * CELL_AREA)), distances)
 
 
@@ -84,30 +85,37 @@ def spherical_depth_map(image: RangeImage) -> np.ndarray:
     heights = sphere.distances / np.float32(sphere.radius) - 1
     weights = TAPER * CELL_AREA
     for axis in range(2):  # to first order a slide adds a ray's component; these are orthogonal
-        slide = _RAYS[..., axis]
+        slide = _RAYS[axis]
         heights -= slide * (np.vdot(weights * slide, heights) / np.vdot(weights * slide, slide))
     return heights * TAPER
 
 
-@kernel
-def _cast(depth: np.ndarray, centre: np.ndarray, rays: np.ndarray, guess: float) -> np.ndarray:
-    """How far each ray from the centre runs before it leaves the surface, by bisection."""
-    distance = np.full(rays.shape[:2], guess, np.float32)
-    step = guess / 3
-    for _ in range(12):
-        for a in range(CELLS):
+@vector_kernel
+def _cast(
+    depth: np.ndarray, y: np.float32, z: np.float32, rays: np.ndarray, distances: np.ndarray
+) -> None:
+    """Correct guesses of how far each ray from (0, y, z) runs before it leaves the surface.
+
+    By bisection. `depth` is flat. It is read in a loop of its own, so that the others vectorise.
+    """
+    per_mm, least, most = np.float32(1 / PIXEL_MM), np.float32(0), np.float32(SIZE - 1.001)
+    work = np.empty((7, CELLS), np.float32)  # two fractions, a pixel, and the four depths there
+    for a in range(CELLS):
+        step = distances[a, 0] / np.float32(3)
+        for _ in range(12):
             for b in range(CELLS):
-                r = distance[a, b]
-                column = min(
-                    max(NOSE_COLUMN + (centre[0] + r * rays[a, b, 0]) / PIXEL_MM, 0), SIZE - 1.001
-                )
-                row = min(
-                    max(NOSE_ROW - (centre[1] + r * rays[a, b, 1]) / PIXEL_MM, 0), SIZE - 1.001
-                )
-                i, j = np.uint32(row), np.uint32(column)
-                top = depth[i, j] + (column - j) * (depth[i, j + 1] - depth[i, j])
-                bottom = depth[i + 1, j] + (column - j) * (depth[i + 1, j + 1] - depth[i + 1, j])
-                above = top + (row - i) * (bottom - top) - centre[2] - r * rays[a, b, 2]
-                distance[a, b] = r + step if above > 0 else r - step
-        step /= 2
-    return distance
+                column = np.float32(NOSE_COLUMN) + distances[a, b] * rays[0, a, b] * per_mm
+                row = np.float32(NOSE_ROW) - (y + distances[a, b] * rays[1, a, b]) * per_mm
+                row, column = min(max(least, row), most), min(max(least, column), most)
+                work[0, b], work[1, b] = row - np.floor(row), column - np.floor(column)
+                work[2, b] = np.floor(row) * np.float32(SIZE) + np.floor(column)
+            for b in range(CELLS):
+                at = np.uint32(work[2, b])
+                work[3, b], work[4, b] = depth[at], depth[at + 1]
+                work[5, b], work[6, b] = depth[at + SIZE], depth[at + SIZE + 1]
+            for b in range(CELLS):
+                top = work[3, b] + work[1, b] * (work[4, b] - work[3, b])
+                bottom = work[5, b] + work[1, b] * (work[6, b] - work[5, b])
+                above = top + work[0, b] * (bottom - top) - z - distances[a, b] * rays[2, a, b]
+                distances[a, b] += step if above > 0 else -step
+            step *= np.float32(0.5)

@@ -6,11 +6,10 @@ from itertools import islice
 import numpy as np
 
 from facesphere_tasks.errors import Refusal
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import kernel, signed
 
 from . import limits, text
 from .header import Header
-from .numbers import signed
 from .scan import Scan
 from .source import BLOCK_BYTES, Source
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel
-
-from .numbers import signed
+from facesphere_tasks.jit import kernel, signed
 
 MAX_RATIO = 88  # three bytes stand for 264 at most
 

@@ -1,11 +1,8 @@
 """The compiled parser behind every text format."""
 
-from collections.abc import Callable
-from typing import Any, cast
-
 import numpy as np
 
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import kernel, signed
 
 OK, NOT_A_NUMBER, TOO_FEW = range(3)
 
@@ -13,9 +10,8 @@ OK, NOT_A_NUMBER, TOO_FEW = range(3)
 TEXT, POINT, SLASH, BLANK, SEPARATOR, COMMENT, NEWLINE = range(7)
 
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
-signed = cast(Callable[[Any], int], np.int64)  # compiled, int() would leave a value unsigned
 _FULL = 10**17  # another digit could overflow the mantissa
-_ONE = np.uint64(1)  # unsigned positions spare each look-up a test for a negative index
+_ONE = np.uint64(1)
 
 
 def syntax(

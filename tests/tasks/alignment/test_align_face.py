@@ -50,7 +50,7 @@ def test_voxel_means_match_numpy():
 
 
 def test_a_sample_does_not_lock_onto_scan_lines():
-    columns = np.tile(np.arange(500), 400)[:, None]
+    columns = np.tile(np.arange(500), 400)[:, None] * np.ones(3)
     assert len(np.unique(spread_sample(columns, 4000))) > 450
 
 

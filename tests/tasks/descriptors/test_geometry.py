@@ -43,6 +43,14 @@ def test_gradients_and_normal_angles_of_a_plane():
     np.testing.assert_allclose(found["normal_theta"], np.arctan(np.hypot(ny, nz) / nx))
 
 
+def test_angles_agree_with_numpy_at_every_slope():
+    depth = np.random.default_rng(0).normal(0, 1, x.shape) * np.exp(x / 15)
+    found, (zy, zx) = features(depth, x < np.inf), np.gradient(depth, -PIXEL_MM, PIXEL_MM)
+    np.testing.assert_allclose(found["normal_phi"], np.arctan2(1, -zy).ravel(), atol=1e-7)
+    theta = np.arctan2(np.hypot(1, zy), -zx)
+    np.testing.assert_allclose(found["normal_theta"], theta.ravel(), atol=1e-7)
+
+
 def test_histograms_match_numpy():
     depth = (-(x**2) / 50 - y**2 / 90 + np.sin(x / 5) * np.cos(y / 7)).astype(np.float32)
     histograms = geometry.geometric_histograms(RangeImage(depth, MASK))

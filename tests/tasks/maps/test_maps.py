@@ -4,7 +4,7 @@ from scipy.interpolate import RegularGridInterpolator
 from scipy.ndimage import gaussian_filter
 
 from facesphere_tasks.maps import spherical
-from facesphere_tasks.maps.filters import blur, fill_holes
+from facesphere_tasks.maps.filters import blur, hole_filler
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 from facesphere_tasks.maps.range_image import range_image
 
@@ -44,7 +44,7 @@ def test_blur_matches_scipy():
 
 def test_holes_are_filled_smoothly_and_nothing_else_changes():
     known = (np.hypot(X - 10, Y) > 9).astype(np.float32)
-    filled = fill_holes(X * known, known)
+    filled = hole_filler(known)(X * known)
     assert np.array_equal(filled[known > 0], X[known > 0])
     assert np.abs(filled - X).max() < 3
 
