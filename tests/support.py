@@ -14,7 +14,7 @@ from facesphere.papers.experiments import paper_results
 from facesphere.papers.published import headline_figures
 from facesphere.progress import Monitor
 from facesphere.report.writing import write_reports
-from facesphere.study import Snapshot, editing
+from facesphere.study import ScanTable, Snapshot, editing
 
 
 def cluster_of(address, client=None):
@@ -35,7 +35,7 @@ def write_study(address, records, batches=(), chunk_rows=256):
             inventory.add(inventory.new_writer(keys)(lambda rows=rows: rows, 0))
         cluster = cluster_of(draft.address)
         cluster.start = lambda scans: None
-        store_rows(draft, records, keys, inventory, chunk_rows, cluster)
+        store_rows(draft, ScanTable(records), keys, inventory, chunk_rows, cluster)
         draft.finished_work = [inventory.batches]
     return Snapshot.open(address)
 

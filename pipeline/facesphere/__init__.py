@@ -11,6 +11,7 @@ from facesphere.errors import FacesphereError as FacesphereError
 
 if TYPE_CHECKING:
     from facesphere.api.aligning import align as align
+    from facesphere.api.checking import check as check
     from facesphere.api.collection import audit as audit
     from facesphere.api.collection import group as group
     from facesphere.api.correction import correct as correct
@@ -44,6 +45,7 @@ _EXPORTS = {
     "api.aligning": ("align",),
     "api.experimenting": ("experiment",),
     "api.demonstration": ("demo",),
+    "api.checking": ("check",),
     "api.erasure": ("forget",),
     "api.job": ("Job", "start"),
     "api.verbs": ("evaluate", "export", "extract", "features", "run"),

@@ -25,7 +25,7 @@ from facesphere.progress import Monitor
 from facesphere.recognition.auditing import Audit, check_labels
 from facesphere.recognition.grouping import sort_into_people
 from facesphere.settings import Settings, resolve
-from facesphere.study import Address, Folder, ScanRecord, ScanTable, Snapshot, editing
+from facesphere.study import Address, Folder, ScanTable, Snapshot, editing
 from facesphere.study.arrays import IMAGE
 from facesphere.study.folder import absolute, is_remote
 from facesphere.study.table import as_text
@@ -121,7 +121,7 @@ def _check_new(file: Path) -> None:
         raise FacesphereError(f"{file} exists, and may hold your edits. Give a new name.")
 
 
-def _unlabelled(source: str, settings: Settings, monitor: Monitor) -> list[ScanRecord]:
+def _unlabelled(source: str, settings: Settings, monitor: Monitor) -> ScanTable:
     """In a folder, each file passes for a person."""
     if open_folder(source).kind() == "directory":
         every = settings.source.model_copy(update={"pattern": _ANY_FILE})
@@ -131,7 +131,7 @@ def _unlabelled(source: str, settings: Settings, monitor: Monitor) -> list[ScanR
     for note in heard.notes[1:]:  # the first counts people
         monitor.say(note)
     tables = records_among([record.path for record in records])
-    return stamped([record for record in records if record.path not in tables])
+    return stamped(ScanTable(record for record in records if record.path not in tables))
 
 
 def _manifest_rows(

@@ -20,7 +20,8 @@ from facesphere.recognition.enrolment import enrol
 from facesphere.report.staleness import mark_pages
 from facesphere.settings.layers import explain
 from facesphere.settings.sections import ScanSettings
-from facesphere.study import Address, Draft, ScanRecord, editing
+from facesphere.study import Address, Draft, ScanRecord, ScanTable, editing
+from facesphere.study.index import objects
 from facesphere.words import count
 
 
@@ -104,7 +105,7 @@ def _found(draft: Draft, names: Sequence[str]) -> list[ScanRecord]:
 
 
 def _scans_of(draft: Draft, subject: str) -> list[ScanRecord]:
-    if theirs := [record for record in draft.scans if record.subject == subject]:
+    if theirs := list(draft.scans[draft.scans.column("subject") == subject]):
         return theirs
     raise _unknown(draft, "subject", subject, set(draft.scans.subject.tolist()))
 
@@ -132,14 +133,14 @@ def _undo(
         corrections.remove(record.location)
 
 
-def _edited(corrections: Corrections, extractor: Extractor) -> list[ScanRecord]:
-    """The study's rows. A correction under which no face is found is an error."""
+def _edited(corrections: Corrections, extractor: Extractor) -> ScanTable:
+    """The study's scans. A correction under which no face is found is an error."""
     stored = extractor.draft.scans
-    if not (records := corrections.apply(stored.records)):
+    if not (table := corrections.apply(stored.in_order())):
         raise FacesphereError("That would leave the study without a scan.")
-    options = {record.path: record.options for record in stored}
-    changed = [record for record in records if record.options != options[record.path]]
-    read = {record.path: record for record in extractor.read(changed)}
-    if failed := next((record for record in read.values() if record.reason), None):
-        raise FacesphereError(f"{failed.location}: {failed.reason}. Nothing was changed.")
-    return [read.get(record.path, record) for record in records]
+    options = dict(zip(stored.column("path"), stored.column("options"), strict=True))
+    changed = table.column("options") != objects(map(options.get, table.column("path")))
+    read = extractor.read(table[changed])
+    if failed := read[~read.ok]:
+        raise FacesphereError(f"{failed[0].location}: {failed[0].reason}. Nothing was changed.")
+    return table.with_rows(changed, read)

@@ -16,6 +16,7 @@ from facesphere.extraction.inventory import Inventory, find_damage
 from facesphere.extraction.storing import store_rows
 from facesphere.progress import Monitor
 from facesphere.study import Address, Draft, editing, layout
+from facesphere.study.index import among
 from facesphere.words import count
 
 
@@ -23,7 +24,7 @@ def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
     """Erase a person, with all that was trained or scored, and leave them out of later runs."""
     subject, monitor = composed(str(subject)), Monitor(quiet)
     with editing(study) as draft:
-        theirs = [record for record in draft.scans if record.subject == subject]
+        theirs = draft.scans[draft.scans.column("subject") == subject]
         is_done = not theirs and draft.marked("forgotten", [subject])
         if not (
             theirs or is_done or draft.marked("departed", [subject]) or _trained(draft, subject)
@@ -42,22 +43,22 @@ def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
         "models. `facesphere evaluate` makes those again without them.\n"
         "The scan files, and copies of the study or its model, are yours to delete."
     )
-    captures = {record.fingerprint for record in theirs} - {""}
-    if twins := sorted(
-        {record.subject for record in draft.scans if record.fingerprint in captures}
-    ):
+    alike = among(draft.scans.column("fingerprint"), set(theirs.column("fingerprint")) - {""})
+    if twins := sorted(set(draft.scans.column("subject")[alike])):
         monitor.say(f"The same captures remain under other names: {', '.join(twins)}")
-    ours = {*layout.EXTRACTED, layout.HEADER, layout.LOCK, layout.DEMO_SCANS}
+    ours = {*layout.EXTRACTED, layout.HEADER, layout.LOCK, layout.CHECKED, layout.DEMO_SCANS}
     if others := set(draft.folder.names()) - ours:
         monitor.say(f"Not made by facesphere, and left as they are: {', '.join(sorted(others))}")
     return Study(study)
 
 
 def _erase(draft: Draft, subject: str, monitor: Monitor) -> None:
-    others = [record for record in draft.scans if record.subject != subject]
+    everyone = draft.scans.in_order()
+    others = everyone[everyone.column("subject") != subject]
     corrections = Corrections(draft)
     corrections.forget(subject)
     corrections.save()
+    draft.health.distrust()  # so that no damage that turns up later can stop the erasure
     with Cluster(ClusterOptions(dashboard=False), monitor, draft.address) as cluster:
         if damaged := find_damage(draft, monitor):
             from facesphere.extraction.update import repair_rows
@@ -68,7 +69,7 @@ def _erase(draft: Draft, subject: str, monitor: Monitor) -> None:
             store_rows(draft, others, draft.arrays, Inventory(draft, ""), size, cluster)
     draft.drop(*{name.partition("/")[0] for name in draft.files.checksums} - {*layout.EXTRACTED})
     draft.mark("forgotten", [subject])
-    sources = {record.source for record in draft.scans}
+    sources = set(draft.scans.column("source"))
     own = {name: _without(subject, s) for name, s in draft.sources.items() if name in sources}
     draft.put_json(layout.SOURCES, own)
     draft.put_json(layout.SETTINGS, _without(subject, draft.settings.model_dump(mode="json")))

@@ -111,7 +111,7 @@ def check_request(
             training = None
         if address:
             records = stamped(list_scans(address, settings, monitor))
-            if not (stored or any(record.stamp for record in records)):
+            if not (stored or any(records.column("stamp"))):
                 raise FacesphereError(
                     f"No scan of {address} can be reached. "
                     f"{records[0].location}: {records[0].reason}."

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 from facesphere.api.additions import listed
 from facesphere.errors import FacesphereError, explained
 from facesphere.report import FIGURES
-from facesphere.study import Address, Folder, ScanRecord, ScanTable, Snapshot
+from facesphere.study import Address, Folder, ScanTable, Snapshot
 from facesphere.study.arrays import METADATA, Array
 from facesphere.study.layout import EXPERIMENTS, REPORT_PAGE, RESULTS, SCORES
 from facesphere.words import count, html_table, printable, text_table
@@ -55,7 +55,7 @@ class Study:
         """The latest snapshot, if its rows are those that were given out."""
         snapshot = self._latest()
         given, scans = self._given, snapshot.scans
-        if given not in (None, scans) and _names(given or ()) != _names(scans):
+        if given is not None and given is not scans and _names(given) != _names(scans):
             raise FacesphereError(
                 f"The scans of {self.address} have changed since it was opened. Open it again."
             )
@@ -160,7 +160,7 @@ class Study:
 
     def _summary(self) -> str:
         scans = self._latest().scans
-        people = count(len(set(scans.subject)), "person", "people")
+        people = count(scans.people, "person", "people")
         refused = len(scans) - int(scans.ok.sum())
         return f"{count(len(scans), 'scan')} of {people}, {refused:,} refused"
 
@@ -181,8 +181,8 @@ class Study:
         return "".join(parts)
 
 
-def _names(scans: Iterable[ScanRecord]) -> list[tuple[str, str]]:
-    return [(record.path, record.subject) for record in scans]
+def _names(scans: ScanTable) -> list[list[str]]:
+    return [scans.column(name).tolist() for name in ("path", "subject")]
 
 
 class Results(dict[str, Any]):

@@ -63,7 +63,7 @@ def _perform(command: str, options: dict[str, Any]) -> None:
     result = getattr(facesphere, command)(**options)
     if as_json:
         print(json.dumps(result.as_dict(), indent=1))
-    elif command not in ("extract", "correct", "forget"):
+    elif command not in ("extract", "correct", "check", "forget"):
         print(result)
 
 

@@ -228,6 +228,7 @@ COMMANDS: dict[str, tuple[str, Sequence[Callable[[Parser], object]]]] = {
     "group": ("sort unlabelled scans into people", [_group, *ONE_OFF, _cluster]),
     "correct": ("mend a scan's subject or alignment, for good", [_study, _correct, _cluster]),
     "export": ("plots as PDF and, on request, scores as text", [_study, _export]),
+    "check": ("read every byte of a study, and repair damage", [_study, _cluster]),
     "forget": ("erase a person from a study", [_study, _subject]),
     "settings": ("print every setting, as TOML", [_any_study, _settings]),
 }

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from facesphere.errors import FacesphereError
 
@@ -13,12 +14,11 @@ _SUFFIX = re.compile(r"\.[a-z]+(\.gz)?$")
 _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     path: str  # as the manifest gives it, or relative to the folder
     location: str  # an absolute path or an fsspec address
     subject: str
-    labels: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str]
 
 
 @dataclass(frozen=True)

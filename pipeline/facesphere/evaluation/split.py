@@ -42,7 +42,7 @@ class Split:
 
 
 def by_person(scans: ScanTable, chosen: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(chosen)
+    rows = scans.order[chosen[scans.order]]
     return rows[np.argsort(scans.subject[rows], kind="stable")]
 
 

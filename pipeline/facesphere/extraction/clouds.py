@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 import numpy as np
 
 from facesphere.errors import FacesphereError, cause_of
@@ -28,8 +26,9 @@ def read_cloud(record: ScanRecord, image: RangeImage) -> FaceCloud:
     options = {
         n: value for n, value in record.options.items() if n not in ScanSettings.model_fields
     }
+    locations = [record.location, *options.pop(MORE_FILES, ())]
     try:
-        scans = read_capture([record.location, *options.pop(MORE_FILES, ())], **options).scans
+        scans = read_capture(locations, **options).scans
         first = next(iter(scans.values()))
         if checksum(np.ascontiguousarray(first.points, np.float32).data) != record.fingerprint:
             raise Refusal("it has changed; extract it again")
@@ -37,5 +36,5 @@ def read_cloud(record: ScanRecord, image: RangeImage) -> FaceCloud:
         raise FacesphereError(
             f"The points of {record.location} are needed, and it cannot be used: {cause_of(error)}."
         ) from None
-    kept = (s for at, s in scans.items() if f"dropped {os.path.basename(at)}:" not in record.notes)
+    kept = (scan for at, scan in scans.items() if locations.index(at) not in record.dropped)
     return face_cloud(next(kept, first).surface_points(), transform_of(record), image)

@@ -5,13 +5,16 @@ A scan is known here by salted hashes alone, so that one which was left out name
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from facesphere.extraction.listing import stamped
-from facesphere.study import Draft, ScanRecord
+from facesphere.study import Draft, ScanRecord, ScanTable
 from facesphere.study.files import digest
+from facesphere.study.index import among, objects
 from facesphere.study.layout import CORRECTIONS
 
 
@@ -33,15 +36,19 @@ class Corrections:
         self._draft = draft
         stored = draft.read_json(CORRECTIONS) if draft.exists(CORRECTIONS) else {}
         self._all = {place: Correction(**fields) for place, fields in stored.items()}
-
-    def _hash(self, text: str) -> str:
-        return digest(self._draft.header["salt"], text)
+        self._hash = cache(partial(digest, draft.header["salt"]))
 
     def _blank(self, record: ScanRecord) -> Correction:
         return Correction(self._hash(record.path), self._hash(record.fingerprint))
 
     def of(self, record: ScanRecord) -> Correction | None:
         return self._all.get(self._hash(record.location)) if self._all else None
+
+    def corrected(self, scans: ScanTable) -> dict[int, ScanRecord]:
+        """The scans that have one, by row."""
+        if not self._all:
+            return {}
+        return scans.records(among(objects(map(self._hash, scans.column("location"))), self._all))
 
     def add(
         self, record: ScanRecord, subject: str | None, options: dict[str, Any], left_out: bool
@@ -61,38 +68,40 @@ class Corrections:
 
     def forget(self, subject: str) -> None:
         """Scans given to this person stay out, or they would return under their old name."""
-        for record in self._draft.scans:
-            if record.subject == subject and (own := self.of(record)) and not own.subject:
+        scans = self._draft.scans
+        for record in scans[scans.column("subject") == subject]:
+            if (own := self.of(record)) and not own.subject:
                 self.remove(record.location)
         for place, own in self._all.items():
             if own.subject == subject:
                 self._all[place] = Correction(own.path, own.points, left_out=True)
 
-    def follow(self, records: Sequence[ScanRecord]) -> bool:
+    def follow(self, scans: ScanTable) -> bool:
         """Recognise corrected scans among files just read at a new place; returns if any were."""
         known, before = {(c.path, c.points): c for c in self._all.values()}, len(self._all)
-        for record in records if known else ():
+        for record in scans[scans.rows_in(self._draft.scans) < 0] if known else ():
             blank = self._blank(record)
             if record.fingerprint and (own := known.get((blank.path, blank.points))):
                 self._all.setdefault(self._hash(record.location), own)
         return len(self._all) > before
 
-    def apply(self, records: Sequence[ScanRecord]) -> list[ScanRecord]:
+    def apply(self, scans: ScanTable) -> ScanTable:
         """Those that stay. One with new options has a new stamp, and is yet to be read."""
-        splits = {r.subject: r.labels["split"] for r in records if "split" in r.labels}
-        corrected = []
-        for record in records:
-            own = self.of(record)
-            if own and own.subject:
+        if not (corrected := self.corrected(scans)):
+            return scans
+        labelled = zip(scans.column("subject"), scans.column("labels"), strict=True)
+        splits = {subject: labels["split"] for subject, labels in labelled if "split" in labels}
+        stays = np.ones(len(scans), bool)
+        for row, record in corrected.items():
+            own = self._all[self._hash(record.location)]
+            if own.subject:
                 split = {"split": splits[own.subject]} if own.subject in splits else {}
                 record = replace(record, subject=own.subject, labels=record.labels | split)
-            if own and own.options:
-                options = {k: v for k, v in (record.options | own.options).items() if v is not None}
-                if options != record.options:
-                    [record] = stamped([replace(record, options=options)])
-            if not (own and own.left_out):
-                corrected.append(record)
-        return corrected
+            options = {k: v for k, v in (record.options | own.options).items() if v is not None}
+            if options != record.options:
+                [record] = stamped(ScanTable([replace(record, options=options)]))
+            corrected[row], stays[row] = record, not own.left_out
+        return scans.with_records(corrected)[stays]
 
     def save(self) -> None:
         if self._all:

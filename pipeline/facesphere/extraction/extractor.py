@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +18,19 @@ from facesphere.extraction.graph import Rows, batch_size, batches, extraction_gr
 from facesphere.extraction.inventory import Batch, BatchWriter, Copy, Inventory, copy_rows
 from facesphere.extraction.scans import Outcome, Reading, refusal
 from facesphere.methods.recipe import Recipe
-from facesphere.study import Draft, ScanRecord
+from facesphere.study import Draft, ScanRecord, ScanTable
 from facesphere.study.arrays import IMAGE
 from facesphere.study.files import Files
+from facesphere.study.index import among
 from facesphere.study.layout import FEATURES, SPARE
+from facesphere.study.table import OUTCOME
 from facesphere_tasks.jit import cache_folder
 from facesphere_tasks.maps.grid import SIZE, RangeImage
 
 KILLER = "it killed every worker that read it, most likely by using too much memory"
 MOST_KILLERS = 4
 """If this many scans in a row kill workers before any is read, the workers are at fault."""
+_CLUES = ("location", "path", "size_and_time")
 
 
 @dataclass
@@ -38,18 +42,46 @@ class Extractor:
     batch_size: int | None = None
     read_count: int = 0
 
-    def read(self, records: Sequence[ScanRecord], retry_refused: bool = False) -> list[ScanRecord]:
-        """The stamped records with their outcomes, reading the files whose stamps are new."""
-        held = {record.stamp: self.inventory.outcome(record.stamp) for record in records}
-        known = {s: o for s, o in held.items() if o and not (retry_refused and o["reason"])}
-        if new := {r.stamp: r for r in records if r.stamp and r.stamp not in known}:
-            alike = defaultdict(list)
-            for old in self.draft.scans:
-                if self.inventory.has_image(old.key):
-                    for clue in _clues(old):
-                        alike[clue].append(old)
-            known |= self._extract([_reading(record, alike) for record in new.values()])
-        return [replace(r, **known[r.stamp]) if r.stamp else r for r in records]
+    def read(self, scans: ScanTable, retry_refused: bool = False) -> ScanTable:
+        """The stamped scans with their outcomes, reading the files whose stamps are new."""
+        stored, inventory, stamps = self.draft.scans, self.inventory, scans.column("stamp")
+        row_of = stored.rows_by("stamp") | {"": -1}
+        rows = np.array([row_of.get(stamp, -1) for stamp in stamps], int)
+        # A stored row that is still right is taken as it is, so that most need no more work.
+        places = np.flatnonzero((rows >= 0) & ~among(stamps, inventory.outcomes))
+        old, new = stored[rows[places]], scans[places]
+        same = ~inventory.lacks_image(old) & (old.ok | (not retry_refused))
+        for name in ("path", "subject", "source", "labels", "retained"):
+            same &= old.column(name) == new.column(name)
+        pending = stamps != ""
+        pending[places[same]] = False
+
+        rest = scans[pending]
+        known = {r.stamp: r.outcome() for r in stored[rows[pending & (rows >= 0)]]}
+        known |= {s: inventory.outcomes[s] for s in stamps[pending] if s in inventory.outcomes}
+        held = ScanTable(ScanRecord("", "", **outcome) for outcome in known.values())
+        usable = ~inventory.lacks_image(held) & (held.ok | (not retry_refused))
+        known = {record.stamp: record.outcome() for record in held[usable]}
+        if unread := rest[~among(rest.column("stamp"), known)]:
+            known |= self._extract(self._readings(unread))
+        outcomes = [known[stamp] for stamp in rest.column("stamp")]
+        read = rest.with_columns(**{n: [own[n] for own in outcomes] for n in OUTCOME})
+        return scans.with_rows(places[same], old[same]).with_rows(pending, read)
+
+    def _readings(self, scans: ScanTable) -> list[Reading]:
+        """Each with the stored scans that it may be, after a move, a rename or a touch."""
+        stored, alike = self.draft.scans, defaultdict(list)
+        for name in _CLUES:
+            rows = np.flatnonzero(stored.ok & among(stored.column(name), set(scans.column(name))))
+            rows = rows[~self.inventory.lacks_image(stored[rows])]
+            for clue, row in zip(stored.column(name)[rows], rows.tolist(), strict=True):
+                alike[clue].append(row)
+        readings = {}
+        for scan in scans:
+            olds = {row: 0 for name in _CLUES for row in alike.get(getattr(scan, name), [])[:2]}
+            known = [stored[row].outcome() for row in olds]
+            readings[scan.stamp] = Reading(scan.location, scan.options, scan.stamp, known)
+        return list(readings.values())
 
     def _extract(self, readings: list[Reading]) -> dict[str, Outcome]:
         cluster, outcomes = self.cluster, dict[str, Outcome]()
@@ -90,13 +122,13 @@ class Extractor:
         self.read_count += len(readings)
         return outcomes
 
-    def describe(self, records: Sequence[ScanRecord], keys: Mapping[str, str]) -> None:
+    def describe(self, scans: ScanTable, keys: Mapping[str, str]) -> None:
         """Compute those of some arrays that accepted scans lack, from their range images."""
         inventory, lacking = self.inventory, defaultdict(list)
-        for record in {r.key: r for r in records if not r.reason}.values():
-            held = inventory.arrays_of(record.key)
-            if names := tuple(name for name, key in keys.items() if key not in held):
-                lacking[names].append(record)
+        lacks = inventory.lacking(scans, keys.values())
+        rows = np.flatnonzero(lacks.any(0))
+        for row in dict(zip(scans.column("key")[rows], rows.tolist(), strict=True)).values():
+            lacking[tuple(compress(keys, lacks[:, row]))].append(row)
         if not (total := sum(map(len, lacking.values()))):
             return
         self.cluster.start(total)
@@ -105,9 +137,10 @@ class Extractor:
         shared = constant("plan_describe", (files, self.recipe, self._writer()))
         parts = [(names, part) for names, group in lacking.items() for part in batches(group, size)]
         graph = []
-        for number, (names, part) in enumerate(parts):
+        for number, (names, some) in enumerate(parts):
+            part = scans[np.array(some)]
             images = {name: inventory.copies(part, name) for name in IMAGE}
-            work = partial(_describe, number, part, images, names)
+            work = partial(_describe, number, list(part), images, names)
             graph.append(task("describe", work, shared))
         with self.cluster.monitor.during("Describing", total):
             for _, batch in self.cluster.each("describe", graph):
@@ -138,14 +171,3 @@ def _describe(
         )
 
     return write(work, number)
-
-
-def _clues(record: ScanRecord) -> tuple[str, ...]:
-    """What a file may share with the stored scan that it is, after a move, a rename or a touch."""
-    return record.location, record.path, record.size_and_time
-
-
-def _reading(record: ScanRecord, alike: Mapping[str, list[ScanRecord]]) -> Reading:
-    olds = {old.key: old for clue in _clues(record) for old in alike.get(clue, [])[:2]}
-    known = [old.outcome() for old in olds.values() if not old.reason]
-    return Reading(record.location, record.options, record.stamp, known)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
@@ -16,9 +16,10 @@ import numpy as np
 from facesphere.errors import FacesphereError
 from facesphere.methods.models import from_npz, to_npz
 from facesphere.progress import Monitor
-from facesphere.study import Draft, Folder, ScanRecord
+from facesphere.study import Draft, Folder, ScanTable
 from facesphere.study.arrays import IMAGE, METADATA, Array, ArraySpec, chunk_name
 from facesphere.study.files import Files, digest
+from facesphere.study.index import among
 from facesphere.study.layout import BATCHES, FEATURES, spare_of
 
 if TYPE_CHECKING:
@@ -101,25 +102,22 @@ class Inventory:
         self.batches = f"{BATCHES}/{digest(source)}"
         """Each source has its own folder, so that a run leaves another's unfinished work alone."""
         self.specs: dict[str, ArraySpec] = {spec["key"]: spec for spec in draft.specs.values()}
-        self._outcomes = {record.stamp: record.outcome() for record in draft.scans}
-        self._rows: dict[str, list[tuple[Block, int]]] = defaultdict(list)
-        self._held: dict[Block, set[str]] = {}
+        self.outcomes: dict[str, Outcome] = {}
+        """What the batches' files gave, by stamp."""
+        self._blocks: list[Block] = []
+        self._places: dict[frozenset[str], dict[str, int]] = defaultdict(dict)
+        """By the keys of the arrays that a block holds: each scan key's block and row, packed."""
 
         def is_whole(name: str) -> bool:
             return draft.exists(name) and name not in damaged
 
-        size = draft.header["chunk_rows"]
-        for row, record in enumerate(draft.scans):
-            if row % size == 0:
-                block = range(row, row + size)
-                self._held[block] = {
-                    spec["key"]
-                    for name, spec in draft.specs.items()
-                    if is_whole(chunk_name(name, spec, row // size))
-                    and any(map(is_whole, _metadata_copies(name)))
-                }
-            if not record.reason:
-                self._rows[record.key].append((block, row % size))
+        size, scans = draft.header["chunk_rows"] or 1, draft.scans
+        specs = {n: s for n, s in draft.specs.items() if any(map(is_whole, _metadata_copies(n)))}
+        for number, start in enumerate(range(0, len(scans), size)):
+            held = (s["key"] for name, s in specs.items() if is_whole(chunk_name(name, s, number)))
+            rows = np.flatnonzero(scans.ok[start : start + size])
+            keys = scans.column("key")[start + rows]
+            self._add_block(range(start, start + size), held, keys, rows)
         for name in self._folder.files(self.batches):
             if name.endswith(".npz") and (batch := _load_batch(self._folder, name)):
                 self.add(batch)
@@ -130,37 +128,45 @@ class Inventory:
         return BatchWriter(self._folder, stem, array_keys)
 
     def add(self, batch: Batch) -> None:
-        self._held[batch["name"]] = {spec["key"] for spec in batch["arrays"].values()}
         for name, spec in batch["arrays"].items():
             if self.specs.setdefault(spec["key"], spec) != spec:
                 self._folder.remove(batch["name"])
                 raise FacesphereError(f"Descriptor {name!r} must return one length for all.")
-        for row, key in enumerate(batch["keys"]):
-            self._rows[key].append((batch["name"], row))
-        self._outcomes |= {outcome["stamp"]: outcome for outcome in batch["outcomes"]}
+        held = (spec["key"] for spec in batch["arrays"].values())
+        self._add_block(batch["name"], held, batch["keys"], np.arange(len(batch["keys"])))
+        self.outcomes |= {outcome["stamp"]: outcome for outcome in batch["outcomes"]}
 
-    def outcome(self, stamp: str) -> Outcome | None:
-        """What reading a file gave, unless its range image is no longer at hand."""
-        known = self._outcomes.get(stamp) if stamp else None
-        return known if known and (known["reason"] or self.has_image(known["key"])) else None
+    def _add_block(
+        self, block: Block, arrays: Iterable[str], scans: Iterable[str], rows: np.ndarray
+    ) -> None:
+        places = (len(self._blocks) << 32) + rows
+        self._places[frozenset(arrays)].update(zip(scans, places.tolist(), strict=True))
+        self._blocks.append(block)
 
-    def has_image(self, scan_key: str) -> bool:
-        return self.arrays_of(scan_key) >= IMAGE.keys()
+    def lacking(self, scans: ScanTable, array_keys: Iterable[str] = IMAGE) -> np.ndarray:
+        """(arrays, scans): where an accepted scan has no row in an array."""
+        keys = list(array_keys)
+        lacks = np.tile(scans.ok, (len(keys), 1))
+        for arrays, places in self._places.items():
+            lacks[[key in arrays for key in keys]] &= ~among(scans.column("key"), places)
+        return lacks
 
-    def arrays_of(self, scan_key: str) -> set[str]:
-        """The keys of the arrays that have a row for a scan."""
-        return set().union(*(self._held[block] for block, _ in self._rows.get(scan_key, ())))
+    def lacks_image(self, scans: ScanTable) -> np.ndarray:
+        return np.logical_or(*self.lacking(scans))
 
-    def copies(self, records: Sequence[ScanRecord], array_key: str) -> list[Copy]:
+    def copies(self, scans: ScanTable, array_key: str) -> list[Copy]:
         """How to assemble one array's rows for these scans. Refused scans have none."""
-        moves = defaultdict(list)
-        for place, record in enumerate(records):
-            if not record.reason:
-                block, row = next(
-                    at for at in self._rows[record.key] if array_key in self._held[at[0]]
-                )
-                moves[block].append((row, place))
-        return [Copy(block, *np.array(pairs).T) for block, pairs in moves.items()]
+        wanted = np.flatnonzero(scans.ok)
+        keys, found = scans.column("key")[wanted], np.full(len(wanted), -1)
+        for arrays, places in self._places.items():
+            if array_key in arrays:
+                found[found < 0] = [places.get(key, -1) for key in keys[found < 0]]
+        assert (found >= 0).all()
+        blocks, rows = np.divmod(found, 1 << 32)
+        return [
+            Copy(self._blocks[block], rows[blocks == block], wanted[blocks == block])
+            for block in np.unique(blocks)
+        ]
 
 
 def find_damage(draft: Draft, monitor: Monitor) -> set[str]:

@@ -6,7 +6,11 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain, compress
+from operator import attrgetter
+from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from facesphere.datasets import Entry, catalogue
@@ -16,11 +20,14 @@ from facesphere.extraction.captures import MORE_FILES, merge_records
 from facesphere.progress import Monitor
 from facesphere.settings import Settings
 from facesphere.settings.layers import explain
-from facesphere.study import ScanRecord
+from facesphere.settings.sections import COLUMNS, UNIT_COLUMNS
+from facesphere.study import ScanRecord, ScanTable
 from facesphere.study.files import digest
 from facesphere.study.folder import exists, filesystem, is_remote, open_file
 from facesphere.words import count
 from facesphere_tasks.readers import companions
+
+_OVERRIDES = frozenset(chain(UNIT_COLUMNS, *COLUMNS.values()))
 
 
 @dataclass(frozen=True)
@@ -28,14 +35,14 @@ class Source:
     """A folder or manifest, and how a command is to take it in."""
 
     address: str
-    records: Sequence[ScanRecord]
+    scans: ScanTable
     prune: bool = False
     retry_refused: bool = False
     readmit: Sequence[str] = ()
 
 
-def list_scans(source: str, settings: Settings, monitor: Monitor) -> list[ScanRecord]:
-    """A record for each capture of a source, with the options by which it is to be read."""
+def list_scans(source: str, settings: Settings, monitor: Monitor) -> ScanTable:
+    """A row for each capture of a source, with the options by which it is to be read."""
     found = catalogue(source, settings.source)
     for line in (found.description, *found.notes):
         monitor.say(line)
@@ -43,35 +50,51 @@ def list_scans(source: str, settings: Settings, monitor: Monitor) -> list[ScanRe
         raise FacesphereError(f"{source} holds no scans.")
     given = settings.source.model_dump(mode="json", exclude_none=True)
     reader = {name: given[name] for name in settings.source.reader_options() if name in given}
+    usual = reader | settings.scan.model_dump(mode="json", exclude_none=True)
 
-    def record(entry: Entry) -> ScanRecord:
+    def options(entry: Entry) -> dict[str, Any]:
+        if _OVERRIDES.isdisjoint(entry.labels):
+            return usual
         try:
             own = settings.scan.for_scan(entry.labels)
         except ValidationError as error:
             raise FacesphereError(f"{source}, the row of {entry.path}: {explain(error)}") from None
-        options = reader | own.model_dump(mode="json", exclude_none=True)
-        labels = dict(entry.labels)
-        return ScanRecord(entry.path, entry.subject, entry.location, source, labels, options)
+        return reader | own.model_dump(mode="json", exclude_none=True)
 
-    records = [record(entry) for entry in found.entries]
+    table = ScanTable.of_columns(
+        **{name: map(attrgetter(name), found.entries) for name in Entry._fields},
+        source=[source] * len(found.entries),
+        options=map(options, found.entries),
+    )
     if settings.source.merge_by:
-        files, records = len(records), merge_records(records, settings.source.merge_by, source)
-        monitor.say(f"Merging {count(files, 'file')} into {count(len(records), 'capture')}.")
-    return records
+        files = len(table)
+        table = ScanTable(merge_records(list(table), settings.source.merge_by, source))
+        monitor.say(f"Merging {count(files, 'file')} into {count(len(table), 'capture')}.")
+    return table
 
 
-def stamped(records: Sequence[ScanRecord]) -> list[ScanRecord]:
+def stamped(table: ScanTable) -> ScanTable:
     """With each file's present stamp. A file that cannot be reached has none, and a reason."""
-    if any(is_remote(record.location) for record in records):
+    locations, options = table.column("location"), table.column("options")
+    if any(map(is_remote, locations)):
         with ThreadPoolExecutor(32) as pool:
-            return list(pool.map(_stamped, records))
-    return [_stamped(record) for record in records]
+            found = list(pool.map(_stamp, locations, options))
+    else:
+        found = list(map(_stamp, locations, options))
+    reached = np.array([not isinstance(own, str) for own in found], bool)
+    stamps, sizes = ([own[side] for own in compress(found, reached)] for side in (0, 1))
+    refused = {
+        row: replace(record, **scans.refusal(str(found[row])))
+        for row, record in table.records(~reached).items()
+    }
+    renewed = table[reached].with_columns(stamp=stamps, size_and_time=sizes)
+    return table.with_rows(reached, renewed).with_records(refused)
 
 
-def _stamped(record: ScanRecord) -> ScanRecord:
-    """A capture can be reached if any of its files can."""
+def _stamp(first: str, options: dict[str, Any]) -> tuple[str, str] | str:
+    """A capture's stamp and `size_and_time` if any of its files can be reached; else why not."""
     states, reasons = [], []
-    for location in (record.location, *record.options.get(MORE_FILES, ())):
+    for location in (first, *options.get(MORE_FILES, ())):
         try:
             beside = [_state(other) for other in companions(location) if exists(other)]
             states.append((*_state(location), beside))
@@ -80,9 +103,8 @@ def _stamped(record: ScanRecord) -> ScanRecord:
         except (OSError, ValueError) as error:
             reasons.append(f"the file could not be read: {cause_of(error)}")
     if not states:
-        return replace(record, **scans.refusal(reasons[0]))
-    stamp = digest(record.location, *states[0], record.options, scans.VERSION, *states[1:])
-    return replace(record, stamp=stamp, size_and_time=states[0][0])
+        return reasons[0]
+    return digest(first, *states[0], options, scans.VERSION, *states[1:]), states[0][0]
 
 
 def _state(location: str) -> tuple[str, str]:

@@ -5,68 +5,59 @@ A stored scan goes only if the user removed it or asked. What cannot be told fro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from facesphere.study import ScanRecord
+import numpy as np
+
+from facesphere.study import ScanRecord, ScanTable
+from facesphere.study.index import among
 from facesphere.study.table import LOST
 from facesphere.words import count
 
 Say = Callable[[str], None]
+Presence = Callable[[ScanRecord], str]
+MOST_SORTED = 5000
+"""A study up to this size, such as all of FRGC, is quick to rewrite, and stays in capture order."""
 
 
-def keep_unreadable(
-    listed: Sequence[ScanRecord], stored: Sequence[ScanRecord], say: Say
-) -> list[ScanRecord]:
+def keep_unreadable(listed: ScanTable, stored: ScanTable, say: Say) -> ScanTable:
     """A scan that is still listed keeps its features when its file could not be read."""
-    accepted = {record.location: record for record in stored if record.reason in ("", LOST)}
+    unread = listed.records(listed.column("stamp") == "")
+    theirs = stored[among(stored.column("location"), {r.location for r in unread.values()})]
+    accepted = {record.location: record for record in theirs if record.reason in ("", LOST)}
     kept = {
         row: replace(record, **old.outcome(), size_and_time=old.size_and_time)
-        for row, record in enumerate(listed)
-        if not record.stamp and (old := accepted.get(record.location))
+        for row, record in unread.items()
+        if (old := accepted.get(record.location))
     }
     if kept:
-        first = listed[min(kept)]
+        first = unread[min(kept)]
         say(
             f"Kept the stored features of {count(len(kept), 'scan')} whose file cannot be reached, "
             f"such as {first.location} ({first.reason or first.notes}). --prune drops them."
         )
-    return [kept.get(row, record) for row, record in enumerate(listed)]
+    return listed.with_records(kept)
 
 
 def merge(
-    listed: Sequence[ScanRecord],
-    stored: Sequence[ScanRecord],
-    source: str,
-    presence: Callable[[ScanRecord], str],
-    say: Say,
-) -> list[ScanRecord]:
+    listed: ScanTable, stored: ScanTable, source: str, presence: Presence, say: Say
+) -> ScanTable:
     """The study's rows once a source, now read, has taken the place of its earlier self."""
-    locations = {record.location for record in listed}
-    captures = {(record.subject, record.fingerprint) for record in listed if record.fingerprint}
-    copies = {(record.path, record.subject, record.fingerprint) for record in listed}
-
-    def is_listed(old: ScanRecord) -> bool:
-        return (
-            old.location in locations
-            or (bool(old.fingerprint) and (old.path, old.subject, old.fingerprint) in copies)
-            or ((old.subject, old.fingerprint) in captures and presence(old) == "absent")
-        )
-
-    superseded = {row for row, old in enumerate(stored) if is_listed(old)}
-    ours = {row: old for row, old in enumerate(stored) if old.source == source}
-    unlisted = {row: old for row, old in ours.items() if row not in superseded}
-    renamed = {fingerprint for _, fingerprint in captures}
+    renamed = set(listed.column("fingerprint")) - {""}
+    gone = _superseded(listed, stored, renamed, presence)
+    ours = stored.column("source") == source
+    unlisted = stored.records(ours & ~gone)
     states = {
         row: "retained" if old.retained else presence(old)
         for row, old in unlisted.items()
         if old.reason in ("", LOST) and old.fingerprint not in renamed
     }
     absent = {row for row, state in states.items() if state == "absent"}
-    retained = {row for row, state in states.items() if state == "retained"}
+    earlier = retained = {row for row, state in states.items() if state == "retained"}
     # So many at once is more often a disk that is not mounted than a decision.
-    if 2 * len(absent) > len(ours) - len(retained):
-        retained |= absent
+    if 2 * len(absent) > ours.sum() - len(earlier):
+        retained = earlier | absent
     hidden = {row for row, state in states.items() if state == "hidden"}
     removed = unlisted.keys() - retained - hidden
     if retained:
@@ -81,30 +72,61 @@ def merge(
         )
     if removed:
         say(f"Removed {count(len(removed), 'scan')} that the source no longer lists.")
-    gone = superseded | removed
-    kept = [
-        replace(old, retained=True) if row in retained else old
-        for row, old in enumerate(stored)
-        if row not in gone
-    ]
-    _tell_of_others(listed, kept, {stored[row].subject for row in gone}, source, say)
-    taken = {old.path for old in kept}
-    listed = [replace(new, path=new.location) if new.path in taken else new for new in listed]
-    place = min(gone, default=len(kept))
-    return [*kept[:place], *listed, *kept[place:]]
+    gone[[*removed]] = True
+    marked = {row: replace(unlisted[row], retained=True) for row in retained - earlier}
+    kept = stored.with_records(marked)[~gone]
+    if kept:
+        _tell_of_others(listed, kept, set(stored.column("subject")[gone]), source, say)
+    twice = listed.records(among(listed.column("path"), set(kept.column("path"))))
+    listed = listed.with_records({row: replace(r, path=r.location) for row, r in twice.items()})
+    place = int(gone.argmax()) if gone.any() else len(kept)
+    return kept[:place] + listed + kept[place:]
+
+
+def _superseded(
+    listed: ScanTable, stored: ScanTable, fingerprints: set[str], presence: Presence
+) -> np.ndarray:
+    """The stored scans that are listed: where they were, or as a copy, or after a move."""
+    found = among(stored.column("location"), set(listed.column("location")))
+    if alike := stored.records(~found & among(stored.column("fingerprint"), fingerprints)):
+        copies = set(zip(*map(listed.column, ("path", "subject", "fingerprint")), strict=True))
+        captures = {copy[1:] for copy in copies}
+        for row, old in alike.items():
+            found[row] = (old.path, old.subject, old.fingerprint) in copies or (
+                (old.subject, old.fingerprint) in captures and presence(old) == "absent"
+            )
+    return found
 
 
 def _tell_of_others(
-    listed: Sequence[ScanRecord], kept: Sequence[ScanRecord], known: set[str], source: str, say: Say
+    listed: ScanTable, kept: ScanTable, known: set[str], source: str, say: Say
 ) -> None:
-    if others := sum(old.source != source for old in kept):
+    if others := int((kept.column("source") != source).sum()):
         say(f"The study also holds {count(others, 'scan')} from other sources.")
-    if namesakes := ({new.subject for new in listed} - known) & {old.subject for old in kept}:
+    if namesakes := (set(listed.column("subject")) - known) & set(kept.column("subject")):
         say(
             f"{count(len(namesakes), 'subject')} of this source, such as {min(namesakes)!r}, were "
             "already in the study and count as the same people. If they are not, rename them and "
             "extract again."
         )
+
+
+def arranged(scans: ScanTable, stored: ScanTable) -> ScanTable:
+    """Scans in capture order, put in the order in which they are to be stored.
+
+    In a large study scans keep their rows, so that one more does not move all that follow it. The
+    others take the free rows, which are the last ones unless scans were removed.
+    """
+    if min(len(scans), len(stored)) <= MOST_SORTED:
+        return scans[:]
+    row_of = stored.rows_by("path")
+    rows = np.array([row_of.pop(path, len(scans)) for path in scans.column("path")])
+    moving, free = rows >= len(scans), np.ones(len(scans), bool)
+    free[rows[~moving]] = False
+    rows[moving] = np.flatnonzero(free)
+    table = scans[np.argsort(rows)]
+    table.order = rows
+    return table
 
 
 def is_same_capture(old: ScanRecord, new: ScanRecord) -> bool:

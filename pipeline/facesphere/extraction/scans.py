@@ -74,9 +74,10 @@ def find_face(reading: Reading) -> tuple[Outcome, RangeImage | None]:
         for known in reading.known:
             if known["key"] == outcome["key"]:
                 return known | {"stamp": outcome["stamp"]}, None
-        face, notes = align_capture(capture, settings)
+        face, notes, used = align_capture(capture, settings)
+        dropped = [place for place, location in enumerate(locations) if location not in used]
         found = figures(face) | outcome["found"]
-        return outcome | {"found": found, "notes": "; ".join(notes)}, face.image
+        return outcome | {"found": found, "notes": "; ".join(notes), "dropped": dropped}, face.image
     except Refusal as error:
         return outcome | {"reason": str(error)}, None
     except MemoryError:
@@ -127,18 +128,21 @@ def read_capture(locations: Sequence[str], **options: Any) -> Capture:
     return Capture(scans, notes, any(isinstance(error, OSError) for error in errors.values()))
 
 
-def align_capture(capture: Capture, settings: ScanSettings) -> tuple[alignment.Face, list[str]]:
-    """The face that its files make together, and all notes on them. Raises `Refusal`."""
+def align_capture(
+    capture: Capture, settings: ScanSettings
+) -> tuple[alignment.Face, list[str], list[str]]:
+    """The face that its files make together, all notes, and the files used. Raises `Refusal`."""
     first, *rest = scans = [*capture.scans.values()]
     if not rest:
-        return align(first, settings), capture.notes
+        return align(first, settings), capture.notes, [*capture.scans]
     unit_mm = first.unit_mm if all(scan.unit_mm == first.unit_mm for scan in rest) else None
     with one_native_thread():
         points = [scan.surface_points() for scan in scans]
         face, dropped = alignment.align_burst(points, **_hints(settings, unit_mm))
     locations = [*capture.scans]
     notes = [_dropped(locations[index], why) for index, why in dropped.items()]
-    return face, [f"merged {len(scans) - len(dropped)} files", *capture.notes, *notes]
+    used = [location for index, location in enumerate(locations) if index not in dropped]
+    return face, [f"merged {len(used)} files", *capture.notes, *notes], used
 
 
 def _dropped(location: str, why: str) -> str:

@@ -5,18 +5,20 @@ Only chunks whose rows differ are written, each by one task.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
 
 import numpy as np
 
 from facesphere.cluster.cluster import Cluster
 from facesphere.extraction.inventory import Copy, Inventory, copy_rows
-from facesphere.study import Draft, ScanRecord, ScanTable
+from facesphere.extraction.plan import MOST_SORTED, arranged
+from facesphere.study import Draft, ScanTable
 from facesphere.study.arrays import ArraySpec, NewArray, blank, chunk_name, group_files
 from facesphere.study.files import UNKNOWN, Files, digest
-from facesphere.study.layout import FEATURES, FORMAT, INDEX, SPARE, TABLE
-from facesphere.study.table import index_files, index_names
+from facesphere.study.index import index_spans
+from facesphere.study.layout import FEATURES, FORMAT, INDEX, ORDER, SPARE, TABLE
+from facesphere.study.sheet import amended_sheet, sheet
 
 COLUMNS = ("path", "subject", "ok")
 """Columns of the table that features.zarr repeats, so that it can be used alone."""
@@ -27,40 +29,66 @@ FEW_ROWS = 8192
 
 def store_rows(
     draft: Draft,
-    records: Sequence[ScanRecord],
+    scans: ScanTable,
     keys: Mapping[str, str],
     inventory: Inventory,
     chunk_rows: int,
     cluster: Cluster,
     damaged: Collection[str] = (),
 ) -> None:
-    """Make the draft hold `records`, and the arrays that have these `keys`."""
-    table, stored = ScanTable(records), draft.scans.records
+    """Make the draft hold `scans`, given in capture order, and the arrays with these `keys`."""
+    stored, table = draft.scans, arranged(scans, draft.scans)
     specs = {name: inventory.specs[key] for name, key in keys.items()} if table.ok.any() else {}
-    revision = digest([(r.path, r.subject, r.labels, r.key, r.reason) for r in records], specs)
-    is_sound = not damaged and UNKNOWN not in draft.files.checksums.values()
+    is_sound = draft.revision and not damaged and UNKNOWN not in draft.files.checksums.values()
+    in_place = (table.rows_in(stored) == np.arange(len(table))) & bool(is_sound)
+    is_same = is_sound and in_place.all() and np.array_equal(table.order, stored.order)
+    if is_same and (specs, chunk_rows) == (draft.specs, draft.header["chunk_rows"]):
+        return
+    order = table.order.tolist() if (np.diff(table.order) < 0).any() else []
+    columns = map(table.column, ("path", "subject", "labels", "key", "reason"))
+    revision = digest(list(zip(*columns, strict=True)), specs, *filter(None, [order]))
     if not is_sound or (revision, chunk_rows) != (draft.revision, draft.header["chunk_rows"]):
-        arrays = _new_arrays(len(table), specs, chunk_rows)
-        unchanged, copies = _chunks(draft, records, specs, inventory, chunk_rows, damaged)
-        if len(copies) * chunk_rows > FEW_ROWS:
-            cluster.start(len(copies) * chunk_rows)
-        shared = draft.published.under(FEATURES, SPARE), arrays
-        with cluster.monitor.during("Storing"):
-            calls = [partial(_write_chunk, *chunk) for chunk in copies.items()]
-            written = cluster.map("store", calls, shared)
-        draft.drop(FEATURES, keep=unchanged)
-        for staged in written:
-            draft.add(staged)
-        columns = {name: getattr(table, name) for name in COLUMNS}
-        draft.put_all(group_files(FEATURES, {"facesphere_study": FORMAT}, columns))
-        for array in arrays.values():
-            draft.put_all(array.metadata())
-    if not is_sound or table.records != stored or not draft.revision:
-        draft.drop(INDEX, keep=index_names(len(table)))
-        draft.put_all(index_files(table.records, stored if is_sound else ()))
-        draft.put(TABLE, table.to_csv())
+        _store_arrays(draft, table, specs, inventory, chunk_rows, cluster, damaged)
+        columns_too = {name: table.column(name) for name in ("path", "subject")} | {"ok": table.ok}
+        columns_too |= {"capture_order": np.argsort(table.order)} if order else {}
+        draft.put_all(group_files(FEATURES, {"facesphere_study": FORMAT}, columns_too))
+
+    spans = index_spans(len(table))
+    before = index_spans(len(stored))
+    draft.drop(INDEX, ORDER, keep=spans)
+    for name, rows in spans.items():
+        if before.get(name) != rows or not in_place[rows].all():
+            draft.put(name, table[rows].to_part())
+    if order:
+        draft.put_json(ORDER, order, indent=None)
+    earlier = is_sound and min(len(table), len(stored)) > MOST_SORTED and draft.files.find(TABLE)
+    draft.put(TABLE, amended_sheet(table, stored, earlier[1]) if earlier else sheet(table))
     draft.header |= {"revision": revision, "chunk_rows": chunk_rows, "arrays": specs}
     draft.scans = table
+
+
+def _store_arrays(
+    draft: Draft,
+    table: ScanTable,
+    specs: Mapping[str, ArraySpec],
+    inventory: Inventory,
+    chunk_rows: int,
+    cluster: Cluster,
+    damaged: Collection[str],
+) -> None:
+    arrays = _new_arrays(len(table), specs, chunk_rows)
+    unchanged, copies = _chunks(draft, table, specs, inventory, chunk_rows, damaged)
+    if len(copies) * chunk_rows > FEW_ROWS:
+        cluster.start(len(copies) * chunk_rows)
+    shared = draft.published.under(FEATURES, SPARE), arrays
+    with cluster.monitor.during("Storing"):
+        calls = [partial(_write_chunk, *chunk) for chunk in copies.items()]
+        written = cluster.map("store", calls, shared)
+    draft.drop(FEATURES, keep=unchanged)
+    for staged in written:
+        draft.add(staged)
+    for array in arrays.values():
+        draft.put_all(array.metadata())
 
 
 def _new_arrays(scans: int, specs: Mapping[str, ArraySpec], size: int) -> dict[str, NewArray]:
@@ -79,22 +107,19 @@ def _new_arrays(scans: int, specs: Mapping[str, ArraySpec], size: int) -> dict[s
 
 def _chunks(
     draft: Draft,
-    records: Sequence[ScanRecord],
+    table: ScanTable,
     specs: Mapping[str, ArraySpec],
     inventory: Inventory,
     size: int,
     damaged: Collection[str],
 ) -> tuple[list[str], dict[int, dict[str, list[Copy]]]]:
     """The chunk files that stay; and for each other chunk's first row, how to fill its arrays."""
-
-    def content(scans: Sequence[ScanRecord]) -> list[str]:
-        return ["" if scan.reason else scan.key for scan in scans]
-
-    stored = draft.scans.records if draft.header["chunk_rows"] == size else []
+    new, old = (np.where(t.ok, t.column("key"), "") for t in (table, draft.scans))
+    old = old if draft.header["chunk_rows"] == size else old[:0]
     unchanged, copies = [], dict[int, dict[str, list[Copy]]]()
-    for start in range(0, len(records), size):
-        chunk = records[start : start + size]
-        same_scans = content(chunk) == content(stored[start : start + size])
+    for start in range(0, len(table), size):
+        same_scans = np.array_equal(new[start : start + size], old[start : start + size])
+        chunk = table[start : start + size]
         for name, spec in specs.items():
             file = chunk_name(name, spec, start // size)
             is_whole = draft.files.checksums.get(file, UNKNOWN) != UNKNOWN and file not in damaged

@@ -74,7 +74,7 @@ class Templates:
     def _open(self, name: str) -> np.ndarray:
         if self.folder.is_local:
             return np.load(self.folder.url(name), mmap_mode="r")
-        return np.load(io.BytesIO(self.folder.read_bytes(name)))
+        return _array_in(self.folder.read_bytes(name))
 
 
 class Embedding:
@@ -90,10 +90,10 @@ class Embedding:
         self._study, self._method, self._rows = study, method, np.sort(rows)
         self._computed = computed or {}
         cuts = np.flatnonzero(np.diff(self._rows // PART_ROWS)) + 1
-        keys, inputs = [scan.key for scan in study.scans], input_keys(method, study.arrays)
+        keys, inputs = study.scans.column("key"), input_keys(method, study.arrays)
         inputs |= {name: own.key for name, own in self._computed.items()}
         self._parts = {
-            digest(method.version, inputs, int(part[0]), [keys[row] for row in part]): part
+            digest(method.version, inputs, int(part[0]), keys[part].tolist()): part
             for part in np.split(self._rows, cuts)
             if len(part)
         }
@@ -110,21 +110,24 @@ class Embedding:
         readers = dict.fromkeys(method.inputs) | readers  # in the order of the inputs
         return _Embedder(method.name, method.embed, readers, files, reuse=is_built_in(method))
 
+    def parts(self, model: Model) -> dict[str, np.ndarray]:
+        """The name of each part that a model would give, with its rows, in ascending order."""
+        name, model_key = self._method.name, _model_key(model)
+        return {_part_name(name, key, model_key): rows for key, rows in self._parts.items()}
+
     def names(self, model: Model) -> list[str]:
-        """Of the parts that a model would give."""
-        model_key = _model_key(model)
-        return [_part_name(self._method.name, key, model_key) for key in self._parts]
+        return list(self.parts(model))
+
+    def load(self, name: str, rows: np.ndarray, model: Model) -> np.ndarray:
+        """One of `parts`, which must not be changed. It is embedded here if it is not stored."""
+        if found := self._study.files.find(name):
+            return _array_in(found[1])
+        with one_native_thread():
+            return self._embedder.templates(rows, model)
 
     def in_memory(self, model: Model) -> np.ndarray:
-        """The templates in ascending order of row. Parts that are not stored are embedded here."""
-        parts = []
-        for name, rows in zip(self.names(model), self._parts.values(), strict=True):
-            if found := self._study.files.find(name):
-                parts.append(np.load(io.BytesIO(found[1])))
-                continue
-            with one_native_thread():
-                parts.append(self._embedder.templates(rows, model))
-        return np.concatenate(parts)
+        """The templates in ascending order of row."""
+        return np.concatenate([self.load(*part, model) for part in self.parts(model).items()])
 
     def graph(self, model: Delayed) -> tuple[Delayed, list[Delayed]]:
         """The lazy `Templates`; and each `Part`, for `keep`. Only missing parts are embedded."""
@@ -176,6 +179,14 @@ class _Embedder:
                 f"for {len(rows)} scans. It must give a plain array with a row for each."
             )
         return templates
+
+
+def _array_in(file: bytes) -> np.ndarray:
+    """`np.load` without its copy."""
+    stream = io.BytesIO(file)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    return np.frombuffer(file, dtype, offset=stream.tell()).reshape(shape)
 
 
 def _part_name(method: str, key: str, model_key: str) -> str:

@@ -10,6 +10,7 @@ from facesphere.errors import Damaged
 from facesphere.methods import templates
 from facesphere.methods.models import lazy_arrays
 from facesphere.recognition.matcher import load_matcher
+from facesphere.study.layout import TEMPLATES
 
 if TYPE_CHECKING:
     from facesphere.cluster.cluster import Cluster
@@ -30,9 +31,13 @@ def enrol(draft: Draft, cluster: Cluster) -> None:
         cluster.monitor.say(str(error))
         return
     method, model = matcher.method, matcher.model
-    embedding = templates.Embedding(draft, method, np.flatnonzero(draft.scans.ok))
-    if missing := sum(not draft.exists(name) for name in embedding.names(model)):
-        if missing > FEW_PARTS:
-            cluster.start(missing * templates.PART_ROWS)
-        _, parts = embedding.graph(lazy_arrays(draft, method))
-        templates.keep(draft, method, cluster.compute("enrol", parts))
+    parts = templates.Embedding(draft, method, np.flatnonzero(draft.scans.ok)).parts(model)
+    whole = set(filter(draft.exists, parts))
+    whole -= draft.health.damaged(draft.files, whole)
+    draft.drop(f"{TEMPLATES}/{method.name}", keep=whole)
+    if missing := [rows for name, rows in parts.items() if name not in whole]:
+        if len(missing) > FEW_PARTS:
+            cluster.start(len(missing) * templates.PART_ROWS)
+        embedding = templates.Embedding(draft, method, np.concatenate(missing))
+        made = cluster.compute("enrol", embedding.graph(lazy_arrays(draft, method))[1])
+        draft.add({part.name: part.checksum for part in made})

@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_right
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from facesphere.errors import FacesphereError, cause_of, explained
-from facesphere.evaluation.split import by_person
 from facesphere.methods.templates import Embedding
-from facesphere.recognition.given import Files, Given, captures_of
+from facesphere.recognition.given import Given, captures_of
 from facesphere.recognition.matcher import TOO_LITTLE, check_far, load_matcher, one_in
 from facesphere.settings import SettingsLike
 from facesphere.study import Address, Snapshot
+from facesphere.study.index import among
 from facesphere.threads import one_native_thread
 from facesphere.words import count, printable
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.matching.calibration import far_in_gallery
 from facesphere_tasks.matching.surface import least_evidence
+
+MOST_HELD = 20_000
+"""Templates that are kept in memory: about 130 MB."""
+PROBES = 64
+"""So many share one pass over the gallery."""
+MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,10 @@ class Identification:
 
 
 class Gallery:
-    """A study's templates in memory, for many searches. It follows changes to the study."""
+    """A study's templates, for many searches. It follows changes to the study.
+
+    Those of a large study are not held in memory, but read a part at a time for each call.
+    """
 
     def __init__(self, study: Address, settings: SettingsLike = None) -> None:
         self._settings = settings
@@ -86,35 +97,60 @@ class Gallery:
     def _load(self, address: Address) -> None:
         with explained(os.fspath(address)):
             study = Snapshot.open(address)
-            matcher, accepted = load_matcher(study, None, self._settings), study.scans.ok
-            embedding = Embedding(study, matcher.method, np.flatnonzero(accepted))
-            templates = embedding.in_memory(matcher.model)
-        rows = by_person(study.scans, accepted)
-        self.matcher, self.templates = matcher, templates[np.cumsum(accepted)[rows] - 1]
-        self.paths = study.scans.path[rows]
-        prints = study.scans.fingerprint[rows].tolist()
-        self._familiar = np.array([fingerprint in matcher.familiar for fingerprint in prints])
-        self.subjects, self._starts = np.unique(study.scans.subject[rows], return_index=True)
-        self._files = study.files.under()
+            self.matcher = load_matcher(study, None, self._settings)
+            self._rows = np.flatnonzero(study.scans.ok)
+            self._embedding = Embedding(study, self.matcher.method, self._rows)
+            self._parts = [*self._embedding.parts(self.matcher.model).items()]
+            self._held: list[np.ndarray] = []
+            if len(self._rows) <= MOST_HELD:
+                self._held = [*map(self._part, range(len(self._parts)))]
+        subjects = study.scans.column("subject")[self._rows]
+        self.subjects = sorted(set(subjects))
+        numbers = {subject: number for number, subject in enumerate(self.subjects)}
+        self._people = np.fromiter(map(numbers.get, subjects), int)
+        self._study = study
+
+    def _part(self, number: int) -> np.ndarray:
+        if self._held:
+            return self._held[number]
+        return self._embedding.load(*self._parts[number], self.matcher.model)
+
+    def _template(self, row: int) -> np.ndarray:
+        number = bisect_right(self._parts, row, key=lambda part: part[1][0]) - 1
+        return self._part(number)[np.searchsorted(self._parts[number][1], row)].copy()
+
+    def _scores(self, templates: np.ndarray) -> np.ndarray:
+        """(probes, accepted scans), in one pass over the parts."""
+
+        def compare(number: int) -> np.ndarray:
+            return self.matcher.method.compare(templates, self._part(number))
+
+        with (
+            explained(self._study.address),
+            one_native_thread(),
+            ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool,
+        ):
+            return np.hstack(list(pool.map(compare, range(len(self._parts)))))
 
     def search(self, template: np.ndarray, top: int = 5) -> list[Candidate]:
         """The `top` people most like a template (1, T), each by their best scan."""
-        with one_native_thread():
-            scores = self.matcher.method.compare(template, self.templates)[0]
-        best = np.maximum.reduceat(scores, self._starts)
-        wanted = min(max(top, 2), len(best))  # the runner-up bears on the first one's rate
-        leaders = np.argpartition(-best, wanted - 1)[:wanted]
-        leaders = leaders[np.argsort(-best[leaders], kind="stable")]
-        starts, stops = self._starts[leaders], np.r_[self._starts[1:], len(scores)][leaders]
-        rows = [a + scores[a:b].argmax() for a, b in zip(starts, stops, strict=True)]
+        return self._candidates(template, self._scores(template)[0], top)
 
-        rates, pairs = self.matcher.rates, self.matcher.compare(template, self.templates[rows])
-        pairs = rates.against_rivals(pairs._replace(familiar=self._familiar[rows]), len(scores))
+    def _candidates(self, template: np.ndarray, scores: np.ndarray, top: int) -> list[Candidate]:
+        best, places = np.full(len(self.subjects), -np.inf, scores.dtype), self._people.copy()
+        np.maximum.at(best, self._people, scores)
+        peaks = np.flatnonzero(scores == best[self._people])[::-1]
+        places[self._people[peaks]] = peaks  # each person's first scan with their best score
+        # The runner-up bears on the first one's rate.
+        places = places[np.argsort(-best, kind="stable")[: max(top, 2)]]
+        rows, rates = self._rows[places], self.matcher.rates
+        leaders = self._study.scans[rows]
+        pairs = self.matcher.compare(template, np.stack([*map(self._template, rows)]))
+        familiar = among(leaders.column("fingerprint"), self.matcher.familiar)
+        pairs = rates.against_rivals(pairs._replace(familiar=familiar), len(scores))
         fars = far_in_gallery(rates.far(pairs)[0], len(scores)).tolist()
-        return [
-            Candidate(str(self.subjects[person]), str(self.paths[row]), float(scores[row]), far)
-            for person, row, far in zip(leaders[:top], rows, fars, strict=False)
-        ]
+        names = leaders.column("subject"), leaders.column("path")
+        return [*map(Candidate, *names, scores[places].tolist(), fars)][:top]
 
     def identify(
         self, probes: Address | Iterable[Given], far: float = 0.001, top: int = 5
@@ -123,31 +159,42 @@ class Gallery:
         check_far(far)
         if top < 1:
             raise FacesphereError(f"top is how many candidates to list: 1 or more, not {top}.")
-        with explained(self._files.folder.address):
-            if not self._files.is_current():
-                self._load(self._files.folder.address)
-        answers, unreadable = [], 0
-        for files in captures_of(probes):
-            try:
-                answers.append(self._answer(files, far, top))
-            except (Refusal, OSError) as error:
-                unreadable += isinstance(error, OSError)
-                reason = cause_of(error)
-                answers.append(Answer(files[0], "refused", None, reason, [], []))
+        with explained(self._study.address):
+            if not self._study.files.is_current():
+                self._load(self._study.address)
+        captures, answers, unreadable = captures_of(probes), dict[int, Answer](), 0
+        for start in range(0, len(captures), PROBES):
+            read = {}
+            for number, files in enumerate(captures[start : start + PROBES], start):
+                try:
+                    image, notes = self.matcher.image(files)
+                    read[number] = files[0], self.matcher.template(image), notes
+                except (Refusal, OSError) as error:
+                    unreadable += isinstance(error, OSError)
+                    answers[number] = Answer(files[0], "refused", None, cause_of(error), [], [])
+            scores: Any = self._scores(np.vstack([own[1] for own in read.values()])) if read else []
+            for (number, (name, template, notes)), own in zip(read.items(), scores, strict=True):
+                candidates = self._candidates(template, own, top)
+                answers[number] = self._answer(name, template, candidates, notes, far)
         if answers and unreadable == len(answers):
             raise FacesphereError(f"{answers[0].probe}: {answers[0].reason}.")
         method, source = self.matcher.method.name, self.matcher.calibrated_on
-        return Identification(answers, far, len(self.subjects), len(self.paths), method, source)
+        in_order = [answers[number] for number in range(len(captures))]
+        return Identification(in_order, far, len(self.subjects), len(self._rows), method, source)
 
-    def _answer(self, files: Files, far: float, top: int) -> Answer:
-        image, notes = self.matcher.image(files)
-        template = self.matcher.template(image)
-        candidates = self.search(template, top)
+    def _answer(
+        self,
+        name: str,
+        template: np.ndarray,
+        candidates: list[Candidate],
+        notes: list[str],
+        far: float,
+    ) -> Answer:
         if candidates[0].far < far:
-            return Answer(files[0], "identified", candidates[0].subject, "", candidates, notes)
+            return Answer(name, "identified", candidates[0].subject, "", candidates, notes)
         if self.matcher.compare(template, template).evidence.item() < least_evidence():
-            return Answer(files[0], "refused", None, f"it gives {TOO_LITTLE}", candidates, notes)
-        return Answer(files[0], "nobody", None, "", candidates, notes)
+            return Answer(name, "refused", None, f"it gives {TOO_LITTLE}", candidates, notes)
+        return Answer(name, "nobody", None, "", candidates, notes)
 
 
 def identify(

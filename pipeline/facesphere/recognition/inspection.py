@@ -89,7 +89,7 @@ def inspect(
         raise FacesphereError(f"{path}: {cause_of(error)}.") from None
     read = next(iter(capture.scans.values()))
     try:
-        face, notes = scans.align_capture(capture, chosen.scan)
+        face, notes, _ = scans.align_capture(capture, chosen.scan)
         result = Inspection(path, read, face, "", notes)
     except Refusal as refusal:
         result = Inspection(path, read, None, str(refusal), capture.notes)

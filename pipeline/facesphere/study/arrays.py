@@ -146,7 +146,7 @@ def group_files(
     zarr.create_group(zarr.storage.MemoryStore(group), attributes=attributes)
     files = _named(path, group)
     for name, column in columns.items():
-        dtype: Any = str if column.dtype.kind == "U" else column.dtype
+        dtype: Any = str if column.dtype.kind in "OU" else column.dtype
         if dtype is str:  # file names need not be valid Unicode, and Zarr's strings must be
             text = [cell.encode(errors="backslashreplace").decode() for cell in column.tolist()]
             column = np.array(text, object)

@@ -6,9 +6,9 @@ find its files in the staging folder until they have been moved to their names.
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -16,22 +16,30 @@ from typing import Any
 from facesphere.errors import Damaged, FacesphereError, explained
 from facesphere.study import format1, layout
 from facesphere.study.arrays import METADATA
-from facesphere.study.files import UNKNOWN, checksum, digest, is_private, staged_name
+from facesphere.study.files import (
+    UNKNOWN,
+    checksum,
+    digest,
+    each,
+    held_errors,
+    is_private,
+    staged_name,
+)
 from facesphere.study.folder import PARTIAL, Address, Folder, to_json
 from facesphere.study.header import begin_study, header_bytes, read_header
+from facesphere.study.health import Health
+from facesphere.study.index import index_spans
 from facesphere.study.lock import lock
 from facesphere.study.snapshot import Snapshot
-from facesphere.study.table import index_files
-
-THREADS = 8
-"""Files that are checked or moved at once, which hides an object store's latency."""
 
 
 class Draft(Snapshot):
     """The study as it will be. It reads like any snapshot, with its own changes."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, held: set[str]) -> None:
         super().__init__(address)
+        self._held = held
+        """Files that an earlier change could not replace or delete, as they are open elsewhere."""
         self.published = replace(self.files, checksums=dict(self.files.checksums))
         """The files as they were."""
         staged = (name.partition("-") for name in self.folder.names(layout.STAGED))
@@ -41,6 +49,7 @@ class Draft(Snapshot):
         self._header_is_damaged = not is_format1 and (
             checksum(self._header()) != self.files.header_checksum
         )
+        self.health = Health(self.folder)
         self.finished_work: list[str] = []
         """Folders of batches that this draft makes needless."""
         self.scrub = False
@@ -76,9 +85,8 @@ class Draft(Snapshot):
     def check_health(self) -> set[str]:
         """The names of extracted files that are not whole. Those with a spare are restored."""
         names = self.names(*layout.EXTRACTED)
-        whole = _each(lambda name: self.published.find(name) is not None, names)
-        damaged = {name for name, is_whole in zip(names, whole, strict=True) if not is_whole}
-        for name in filter(layout.has_spare, names):
+        damaged = self.health.damaged(self.published, names)
+        for name in filter(layout.has_spare, names if damaged else ()):
             spare = layout.spare_of(name)
             if (name in damaged) != (spare in damaged) and self.exists(spare):
                 self.put(name, self.read_bytes(name))
@@ -95,7 +103,8 @@ class Draft(Snapshot):
         anew, which `export` does not do.
         """
         self.drop(format1.INDEX, layout.TEMPLATES)
-        self.put_all(index_files(self.scans.records))
+        for name, rows in index_spans(len(self.scans)).items():
+            self.put(name, self.scans[rows].to_part())
         for name in [name for name, known in self.files.checksums.items() if known == UNKNOWN]:
             if self.folder.is_local and is_private(name):
                 os.chmod(self.url(name), 0o600)
@@ -124,36 +133,56 @@ class Draft(Snapshot):
         self.published.check_current()
         staged = set(folder.files(layout.STAGED))
         moves = [name for name in new if staged_name(name, new[name]) in staged]
+        held = self._held
         if moves or folder.read_or_nothing(layout.HEADER) != header:
             if absent := {name for name in new if new[name] != old.get(name)} - set(moves):
                 raise FacesphereError(
                     f"The new {min(absent)} has gone from {folder.url(layout.STAGED)}, so nothing "
                     "was changed. Run the same command again."
                 )
-            obsolete = sorted(old.keys() - new.keys())
+            obsolete = sorted((old.keys() | held) - new.keys())
             self._stage_groups([*moves, *obsolete])
-            plan = {"header": checksum(header), "remove": obsolete}
-            folder.write(layout.COMMIT, to_json(plan))
+            folder.write(layout.COMMIT, to_json({"remove": obsolete}))
             folder.settle([f"{layout.STAGED}/*"])
             folder.write(layout.HEADER, header)
             folder.settle([layout.HEADER])
-            _finish_commit(folder)
+            held = _finish_commit(folder)
         elif folder.read_or_nothing(layout.spare_of(layout.HEADER)) != header:
             folder.write(layout.spare_of(layout.HEADER), header)
-        for name in (layout.STAGED, *self.finished_work):
-            folder.remove(name)
-        if self.scrub or not folder.files(layout.BATCHES):
-            folder.remove(layout.WORK)
+        self.health.save(new, set(moves) - held)
+        self._clear_work(held)
         if self.scrub:
-            self._scrub()
+            self._scrub(held)
+        if held:
+            stale = f"{folder.url(min(held))} is out of date: another program has it open"
+            if self.scrub:
+                raise FacesphereError(
+                    f"{stale}, so it may still name the person. Close it, and run the same "
+                    "command again to finish the erasure."
+                )
+            logging.getLogger("facesphere").warning(
+                f"{stale}. Close it, and the next command that writes to the study will renew it, "
+                f"as will `facesphere check {folder.address}`."
+            )
 
-    def _scrub(self) -> None:
+    def _clear_work(self, held: set[str]) -> None:
+        """The new versions of `held` files go on waiting, with the plan that says so."""
+        folder, listed = self.folder, self.files.checksums
+        waiting = {staged_name(name, listed[name]) for name in held if name in listed}
+        staged = set(folder.files(layout.STAGED)) - waiting if held else [layout.STAGED]
+        for name in (*staged, *self.finished_work, *[layout.BATCHES] * self.scrub):
+            folder.remove(name)
+        if not (held or folder.files(layout.BATCHES)):
+            folder.remove(layout.WORK)
+
+    def _scrub(self, held: set[str]) -> None:
         """It goes by what lies there, and not by what the headers listed."""
         folder, listed = self.folder, {*self.files.checksums, layout.spare_of(layout.HEADER)}
         tops = [name for name in folder.names() if name.endswith(PARTIAL)]
         tops += [format1.INDEX, *layout.EXTRACTED, *layout.EVALUATED]
+        tops = [name for name in tops if name not in held]
         strays = [name for top in tops for name in folder.files(top) if name not in listed]
-        _each(folder.remove, strays)
+        each(folder.remove, strays)
         folder.settle([*strays, layout.WORK])
         for top in set(tops) - {name.partition("/")[0] for name in listed}:
             folder.remove(top)
@@ -168,50 +197,59 @@ def editing(address: Address, create: bool = False) -> Iterator[Draft]:
             begin_study(folder)
         read_header(folder)  # no lock is left in a folder that is not a study
         with lock(folder) as confirm_lock:
-            _finish_commit(folder)
-            draft = Draft(address)
-            yield draft
+            draft = Draft(address, held=_finish_commit(folder))
+            try:
+                yield draft
+            except Damaged:
+                folder.remove(layout.CHECKED)  # so the next command looks at every byte
+                raise
             draft.publish(confirm_lock)
 
 
-def _finish_commit(folder: Folder) -> None:
-    """Move the published files to their names. Every step can be repeated after a crash."""
+def _finish_commit(folder: Folder) -> set[str]:
+    """Move the published files to their names. Every step can be repeated after a crash.
+
+    Returns the files that another program holds open. The commit stays unfinished for those.
+    """
     try:
         plan = folder.read_json(layout.COMMIT)
     except FileNotFoundError:
-        return
+        return set()
     except Damaged:
-        plan = {"header": None, "remove": []}
+        plan = {"remove": []}
     for name in (*plan["remove"], plan.get("staged", layout.STAGED)):
         if not name or ".." in name.replace("\\", "/").split("/"):
             raise Damaged(f"{folder.url(layout.COMMIT)} names {name!r}, outside the study.")
-    header, header_checksum = read_header(folder)
+    header, held = read_header(folder)[0], set[str]()
     if "staged" in plan:
         format1.finish_commit(folder, plan)
     elif "files" in header:
         folder.write(layout.spare_of(layout.HEADER), header_bytes(header))
-        # A plan for another header is of a command that stopped before it published.
-        _place(folder, header["files"], plan["remove"] if plan["header"] == header_checksum else [])
-    folder.remove(layout.COMMIT)
+        # The header still lists what a command that stopped before publishing meant to remove.
+        held = _place(folder, header["files"], set(plan["remove"]) - header["files"].keys())
+    if not held:
+        folder.remove(layout.COMMIT)
+    return held
 
 
-def _place(folder: Folder, files: Mapping[str, str], obsolete: list[str]) -> None:
-    staged = set(folder.files(layout.STAGED))
+def _place(folder: Folder, files: Mapping[str, str], obsolete: set[str]) -> set[str]:
+    staged, held = set(folder.files(layout.STAGED)), set()
     moves = {name for name in files if staged_name(name, files[name]) in staged}
     # A Zarr group cannot be opened without its metadata. That goes first and returns last, so
     # that another program gets an error meanwhile, and not new names beside old faces.
     groups = {name for name in moves if name.endswith(f".zarr/{METADATA}")}
 
-    def move(name: str) -> None:
-        folder.move(staged_name(name, files[name]), name, is_private(name))
+    def change(name: str) -> None:
+        try:
+            if name in obsolete:
+                folder.remove(name)
+            else:
+                folder.move(staged_name(name, files[name]), name, is_private(name))
+        except held_errors(name):
+            held.add(name)
 
-    _each(folder.remove, groups)
-    _each(move, moves - groups)
-    _each(folder.remove, obsolete)
-    _each(move, groups)
+    each(folder.remove, groups)
+    for step in (moves - groups, obsolete, groups):
+        each(change, step)
     folder.settle([*moves, *obsolete])
-
-
-def _each(function: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(function, names))
+    return held

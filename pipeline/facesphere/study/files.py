@@ -6,7 +6,8 @@ import hashlib
 import json
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,11 +21,12 @@ from facesphere.study.folder import Folder
 UNKNOWN = ""
 """The checksum of a file in a study of format 1, which recorded none."""
 _BLOSC_CHUNK = re.compile(rf"{layout.FEATURES}/\w+/c(\.\d+){{2,}}")
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def digest(*values: Any) -> str:
     """A short key for plain data, the same in every process and Python."""
-    return hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=12).hexdigest()
+    return hashlib.blake2b(_sorted_json(values).encode(), digest_size=12).hexdigest()
 
 
 def checksum(data: Any) -> str:
@@ -52,7 +54,7 @@ class Files:
 
     def under(self, *folders: str) -> Files:
         """Only some of the files, which keeps a task small."""
-        some = {n: c for n, c in self.checksums.items() if layout.is_under(n, *folders)}
+        some = {name: self.checksums[name] for name in layout.those_under(self.checksums, *folders)}
         return replace(self, checksums=some)
 
     def read(self, name: str) -> bytes:
@@ -62,7 +64,7 @@ class Files:
         self.check_current()
         raise Damaged(
             f"{self.folder.url(name)} is missing or damaged. "
-            f"`facesphere evaluate {self.folder.address}` repairs what can be repaired."
+            f"`facesphere check {self.folder.address}` repairs what can be repaired."
         )
 
     def find(self, name: str) -> tuple[str, bytes] | None:
@@ -72,7 +74,7 @@ class Files:
             return None
         # In the order in which a writer moves it, so that it cannot slip between the two.
         for place in (staged_name(name, expected), name) if self.pending else (name,):
-            with suppress(FileNotFoundError, NotADirectoryError):
+            with suppress(FileNotFoundError, NotADirectoryError, *held_errors(name)):
                 data = self.folder.read_bytes(place)
                 if expected == UNKNOWN:
                     self.check_current()
@@ -119,8 +121,19 @@ class Files:
         return running.hexdigest()
 
 
+def each(function: Callable[[str], Any], names: Iterable[str]) -> list[Any]:
+    """Several files at once, which hides an object store's latency."""
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(function, names))
+
+
 def is_private(name: str) -> bool:
     return not layout.is_under(name, *layout.SHAREABLE)
+
+
+def held_errors(name: str) -> tuple[type[OSError], ...]:
+    """What Windows raises while a spreadsheet or a viewer has this file open."""
+    return (PermissionError,) if layout.is_under(name, *layout.VIEWED) else ()
 
 
 def _seems_whole(name: str, data: bytes) -> bool:

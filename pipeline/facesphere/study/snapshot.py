@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from facesphere.errors import Damaged, FacesphereError
 from facesphere.settings import Settings
 from facesphere.study import format1, layout
@@ -14,7 +16,8 @@ from facesphere.study.arrays import Array, ArraySpec
 from facesphere.study.files import Files, digest
 from facesphere.study.folder import Address, Folder
 from facesphere.study.header import read_header
-from facesphere.study.table import ScanRecord, ScanTable, from_columns
+from facesphere.study.index import Part
+from facesphere.study.table import ScanRecord, ScanTable
 
 
 class Snapshot:
@@ -66,8 +69,11 @@ class Snapshot:
     @cached_property
     def scans(self) -> ScanTable:
         """A record for each row of the arrays, refused scans included."""
-        parts = map(self.read_json, self.names(layout.INDEX))
-        return ScanTable(record for part in parts for record in from_columns(part))
+        parts = [Part({}, self.read_bytes(name)) for name in self.names(layout.INDEX)]
+        table = ScanTable.of_parts(parts)
+        if self.exists(layout.ORDER):
+            table.order = np.array(self.read_json(layout.ORDER))
+        return table
 
     @property
     def revision(self) -> str:

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import json
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import Any, overload
 
 import numpy as np
 
-from facesphere.study.layout import INDEX
+from facesphere.study.index import Part, objects, part_file
 
-INDEX_ROWS = 1024
-"""Scans in one file of the index, so that adding a few rewrites one small file."""
 LOST = "its stored range image was damaged, and its file could not be read again"
 """The one `reason` that is no fault of the scan, and so counts in no error rate."""
 
@@ -55,6 +51,8 @@ class ScanRecord:
     """`points`, `nose_x` to `nose_z`, `unit_mm`, `face_yaw` to `face_roll`, and quality figures."""
     retained: bool = False
     """Kept when most of its source's files vanished at once. Only the user drops it."""
+    dropped: list[int] = field(default_factory=list)
+    """The files that were left out of a merged capture, by position; its first file is 0."""
 
     @property
     def status(self) -> str:
@@ -62,75 +60,187 @@ class ScanRecord:
 
     def outcome(self) -> dict[str, Any]:
         """The fields that come of reading the file."""
-        names = ("stamp", "key", "version", "reason", "notes", "fingerprint", "found")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in OUTCOME}
 
 
-class ScanTable:
-    """Records in row order, which is capture order within a source, and their columns."""
+OUTCOME = ("stamp", "key", "version", "reason", "notes", "fingerprint", "found", "dropped")
+_DEFAULTS = {column.name: getattr(ScanRecord("", ""), column.name) for column in fields(ScanRecord)}
 
-    def __init__(self, records: Iterable[ScanRecord]) -> None:
-        self.records = list(records)
+
+class ScanTable(Sequence[ScanRecord]):
+    """Scans as columns. A record is made when it is asked for, which is slow for very many.
+
+    A table only points at rows of `Part`s, so selecting and joining tables copies no cell.
+    """
+
+    def __init__(self, records: Iterable[ScanRecord] = ()) -> None:
+        given = list(records)
+        part = Part({name: objects(getattr(r, name) for r in given) for name in _DEFAULTS})
+        self._parts, self._part = [part], np.zeros(len(given), int)
+        self._row = np.arange(len(given))
+        """Row i is row `_row[i]` of `_parts[_part[i]]`."""
+        self._columns: dict[str, np.ndarray] = {}
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[Part]) -> ScanTable:
+        rows = [np.arange(len(part)) for part in parts]
+        numbers = np.arange(len(parts)).repeat([*map(len, rows)])
+        return cls._pointing(parts, numbers, np.concatenate(rows)) if parts else cls()
+
+    @classmethod
+    def of_columns(cls, **columns: Iterable[Any]) -> ScanTable:
+        """Fields that are not given have their defaults."""
+        return cls.of_parts([Part({name: objects(cells) for name, cells in columns.items()})])
+
+    @classmethod
+    def _pointing(cls, parts: Sequence[Part], part: np.ndarray, row: np.ndarray) -> ScanTable:
+        table = cls()
+        table._parts, table._part, table._row = list(parts), part, row
+        return table
 
     def __len__(self) -> int:
-        return len(self.records)
+        return len(self._row)
 
     def __iter__(self) -> Iterator[ScanRecord]:
-        return iter(self.records)
+        for start in range(0, len(self), 4096):
+            some = self[start : start + 4096]
+            yield from map(ScanRecord, *map(some.column, _DEFAULTS))
 
-    def __getitem__(self, row: int) -> ScanRecord:
-        return self.records[row]
+    @overload
+    def __getitem__(self, rows: int) -> ScanRecord: ...
+    @overload
+    def __getitem__(self, rows: slice | np.ndarray) -> ScanTable: ...
+    def __getitem__(self, rows: int | slice | np.ndarray) -> ScanRecord | ScanTable:
+        """One row's record; or, for a slice, a mask or an array of rows, their table."""
+        if isinstance(rows, slice | np.ndarray):
+            return self._pointing(self._parts, self._part[rows], self._row[rows])
+        part, row = self._parts[self._part[rows]], self._row[rows]
+        return ScanRecord(*(part.cells(*column)[row] for column in _DEFAULTS.items()))
+
+    def __add__(self, other: ScanTable) -> ScanTable:
+        numbers = {part: n for n, part in enumerate(dict.fromkeys(self._parts + other._parts))}
+        theirs = np.array([numbers[part] for part in other._parts])[other._part]
+        return self._pointing([*numbers], np.r_[self._part, theirs], np.r_[self._row, other._row])
 
     def __repr__(self) -> str:
-        people, refused = len(set(self.subject)), int((~self.ok).sum())
-        return f"<{len(self)} scans of {people} people, {refused} refused>"
+        return f"<{len(self)} scans of {self.people} people, {(~self.ok).sum()} refused>"
+
+    def with_rows(self, rows: np.ndarray, others: ScanTable) -> ScanTable:
+        """With `others` in place of some rows."""
+        if not len(others):
+            return self
+        chosen = np.arange(len(self))
+        chosen[rows] = len(self) + np.arange(len(others))
+        return (self + others)[chosen]
+
+    def with_records(self, records: Mapping[int, ScanRecord]) -> ScanTable:
+        return self.with_rows(np.array([*records], int), ScanTable(records.values()))
+
+    def with_columns(self, **columns: Iterable[Any]) -> ScanTable:
+        own = {name: self.column(name) for name in _DEFAULTS if name not in columns}
+        return self.of_parts([Part(own | {name: objects(c) for name, c in columns.items()})])
+
+    def rows_in(self, other: ScanTable) -> np.ndarray:
+        """For each scan, the row of `other` that it was taken from as it is, or -1."""
+        rows, theirs = np.full(len(self), -1), dict(other._groups)
+        for part, places in self._groups:
+            if part in theirs:
+                lookup = np.full(len(part), -1)
+                lookup[other._row[theirs[part]]] = theirs[part]
+                rows[places] = lookup[self._row[places]]
+        return rows
+
+    @cached_property
+    def _groups(self) -> list[tuple[Part, np.ndarray]]:
+        """Each part in use, with the rows of this table that lie in it."""
+        rows = np.argsort(self._part, kind="stable")
+        groups = np.split(rows, np.flatnonzero(np.diff(self._part[rows])) + 1)
+        return [(self._parts[self._part[group[0]]], group) for group in groups if len(group)]
+
+    def column(self, name: str) -> np.ndarray:
+        """Any field of `ScanRecord`, as an array of objects that must not be changed."""
+        if name not in self._columns:
+            cells = np.empty(len(self), object)
+            for part, places in self._groups:
+                cells[places] = part.cells(name, _DEFAULTS[name])[self._row[places]]
+            self._columns[name] = cells
+        return self._columns[name]
+
+    def records(self, mask: np.ndarray) -> dict[int, ScanRecord]:
+        """Of the scans that a mask marks, by row."""
+        return dict(zip(np.flatnonzero(mask).tolist(), self[mask], strict=True))
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The rows in capture order. Only a large study that has changed stores them in another."""
+        return np.arange(len(self))
+
+    def in_order(self) -> ScanTable:
+        return self[self.order]
 
     @cached_property
     def path(self) -> np.ndarray:
-        return _text(record.path for record in self)
+        return _text(self.column("path"))
 
     @cached_property
     def subject(self) -> np.ndarray:
-        return _text(record.subject for record in self)
+        return _text(self.column("subject"))
 
     @cached_property
     def reason(self) -> np.ndarray:
-        return _text(record.reason for record in self)
+        return _text(self.column("reason"))
 
     @cached_property
     def fingerprint(self) -> np.ndarray:
-        return _text(record.fingerprint for record in self)
+        return _text(self.column("fingerprint"))
 
     @cached_property
     def ok(self) -> np.ndarray:
-        return np.array([not record.reason for record in self], bool)
+        return self.column("reason") == ""
+
+    @property
+    def people(self) -> int:
+        return len(set(self.column("subject")))
+
+    @cached_property
+    def label_names(self) -> list[str]:
+        return [*dict.fromkeys(chain.from_iterable(self.column("labels")))]
 
     @cached_property
     def labels(self) -> dict[str, np.ndarray]:
         """A column for each label that any scan has; empty text where a scan has none."""
-        names = dict.fromkeys(name for record in self for name in record.labels)
-        return {name: _text(record.labels.get(name, "") for record in self) for name in names}
+        cells = self.column("labels")
+        return {name: _text(own.get(name, "") for own in cells) for name in self.label_names}
 
     @cached_property
     def found(self) -> dict[str, np.ndarray]:
         """A float column for each figure of `ScanRecord.found`; NaN where a scan has none."""
-        always = ["nose_x", "nose_y", "nose_z"]
-        names = dict.fromkeys(always + [name for record in self for name in record.found])
-        return {n: np.array([r.found.get(n, np.nan) for r in self], float) for n in names}
+        columns = {name: np.full(len(self), np.nan) for name in ("nose_x", "nose_y", "nose_z")}
+        for part, places in sorted(self._groups, key=lambda group: group[1][0]):
+            cells = part.cells("found", {}, keep=False)[self._row[places]]  # they take 1 kB a scan
+            for name in dict.fromkeys(chain.from_iterable(cells)):
+                if name not in columns:
+                    columns[name] = np.full(len(self), np.nan)
+                columns[name][places] = [own.get(name, np.nan) for own in cells]
+        return columns
 
     def find(self, name: str) -> ScanRecord | None:
         """A scan by the path that the study shows or, failing that, by its file."""
         spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
         tried = (*spellings, os.path.abspath(name), os.path.realpath(name))
-        return next(filter(None, map(self._by_name.get, tried)), None)
+        return next((self[self._by_name[n]] for n in tried if n in self._by_name), None)
 
     @cached_property
-    def _by_name(self) -> dict[str, ScanRecord]:
-        return {record.location: record for record in self} | {r.path: r for r in self}
+    def _by_name(self) -> dict[str, int]:
+        return self.rows_by("location") | self.rows_by("path")
+
+    def rows_by(self, name: str) -> dict[str, int]:
+        """From each value in a column to its last row."""
+        return dict(zip(self.column(name), range(len(self)), strict=True))
 
     def refusals(self) -> list[tuple[str, int]]:
         """Each reason with its count, commonest first."""
-        return Counter(record.reason for record in self if record.reason).most_common()
+        return Counter(self.column("reason")[~self.ok]).most_common()
 
     def to_frame(self) -> Any:
         """A pandas DataFrame: a row a scan, by `path`, with its status, figures and labels."""
@@ -141,63 +251,14 @@ class ScanTable:
         labels = {f"label_{n}" if n in own else n: values for n, values in self.labels.items()}
         return pd.DataFrame(own | labels).set_index("path")
 
-    def to_csv(self) -> str:
-        """The text of scans.csv."""
-        own = ["path", "subject", "status", "reason", *self.found]
-        taken = {*own, "notes", "fingerprint"}
-        labels = [f"label_{name}" if name in taken else name for name in self.labels]
-        text = io.StringIO()
-        text.write("\ufeff")  # tells spreadsheets that this is UTF-8
-        writer = csv.writer(text)
-        writer.writerow([*own, *map(as_text, labels), "notes", "fingerprint"])
-        for record in self:
-            words = (record.path, record.subject, record.status, record.reason)
-            writer.writerow(
-                [
-                    *map(as_text, words),
-                    *(_number(record.found.get(name)) for name in self.found),
-                    *(as_text(record.labels.get(name, "")) for name in self.labels),
-                    as_text(record.notes),
-                    record.fingerprint,
-                ]
-            )
-        return text.getvalue()
-
-
-def index_files(
-    records: Sequence[ScanRecord], stored: Sequence[ScanRecord] = ()
-) -> dict[str, bytes]:
-    """The files of the index that differ from those of the `stored` records.
-
-    Each is a JSON object with a column on each line, so that a reader may parse only some.
-    """
-    files = {}
-    for number, name in enumerate(index_names(len(records))):
-        span = slice(number * INDEX_ROWS, (number + 1) * INDEX_ROWS)
-        if (part := records[span]) != stored[span]:
-            columns = {f.name: [getattr(r, f.name) for r in part] for f in fields(ScanRecord)}
-            lines = (f'"{column}": {json.dumps(cells)}' for column, cells in columns.items())
-            files[name] = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
-    return files
-
-
-def index_names(scans: int) -> list[str]:
-    return [f"{INDEX}/{number:05}.json" for number in range(-(-scans // INDEX_ROWS))]
-
-
-def from_columns(columns: dict[str, list[Any]]) -> Iterator[ScanRecord]:
-    """The records of one file of the index. A column that it lacks takes its default."""
-    for row in zip(*columns.values(), strict=True):
-        yield ScanRecord(**dict(zip(columns, row, strict=True)))
+    def to_part(self) -> bytes:
+        """As a file of the index."""
+        return part_file({name: self.column(name).tolist() for name in _DEFAULTS})
 
 
 def as_text(cell: str) -> str:
     """A CSV cell that a spreadsheet will not run as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.12g}"
 
 
 def _text(values: Iterable[str]) -> np.ndarray:

@@ -14,7 +14,8 @@ import xarray
 from support import files_of, write_study
 
 from facesphere.errors import FacesphereError
-from facesphere.study import Folder, ScanRecord, ScanTable, Snapshot, editing, table
+from facesphere.study import Folder, ScanRecord, ScanTable, Snapshot, editing, index
+from facesphere.study.sheet import sheet
 
 ROWS = np.arange(1, 31, dtype=np.float32).reshape(10, 3)
 
@@ -65,12 +66,12 @@ def test_chunks_before_a_change_are_not_written_again(store):
 
 
 def test_new_scans_rewrite_only_the_last_part_of_the_index(make_store, monkeypatch):
-    monkeypatch.setattr(table, "INDEX_ROWS", 4)
+    monkeypatch.setattr(index, "INDEX_ROWS", 4)
     store = make_store(list("aabbccddee"), {"a": ROWS})
     before = files_of(store.url("index"))
     after = write_study(store.address, [*store.scans, ScanRecord("new", "f", reason="no face")])
     changed = [name for name, file in files_of(store.url("index")).items() if file != before[name]]
-    assert changed == ["00002.json"] and after.scans.records[:10] == store.scans.records
+    assert changed == ["00002.json"] and list(after.scans)[:10] == list(store.scans)
 
 
 def test_a_writer_that_stops_at_any_step_leaves_one_whole_revision(store, tmp_path, stop_at):
@@ -90,7 +91,7 @@ def test_a_writer_that_stops_at_any_step_leaves_one_whole_revision(store, tmp_pa
             np.testing.assert_array_equal(features["a"], old if stale else expected)
         with editing(copy.address) as draft:
             assert not draft.check_health()
-        listed = {*draft.files.checksums, "study.json", "spare/study.json", ".lock"}
+        listed = {*draft.files.checksums, "study.json", "spare/study.json", ".lock", ".checked"}
         assert set(draft.folder.files("")) == listed
         if not stopped:
             break
@@ -158,7 +159,7 @@ def test_the_table_stays_text_in_a_spreadsheet():
         ScanRecord("a/é, b.ply", "=1+1", labels={"status": "@x"}, found={"nose_x": -1.5}),
         ScanRecord("-2+3.ply", "007", reason="empty"),
     ]
-    text = ScanTable(records).to_csv().removeprefix("\ufeff")
+    text = sheet(ScanTable(records)).decode("utf-8-sig")
     first, second = csv.DictReader(io.StringIO(text))
     assert (first["path"], first["subject"], first["nose_x"]) == ("a/é, b.ply", "'=1+1", "-1.5")
     assert (first["status"], first["label_status"]) == ("ok", "'@x")
