@@ -56,9 +56,12 @@ def dense_mesh(path):
 def search(study, probe):
     """The study's templates are repeated to make up the number, as people of one scan each."""
     gallery = facesphere.Gallery(study)
-    gallery.templates = np.resize(gallery.templates, (TEMPLATES, gallery.templates.shape[1]))
-    gallery.paths = gallery.subjects = np.arange(TEMPLATES).astype(str)
-    gallery._starts, gallery._familiar = np.arange(TEMPLATES), np.ones(TEMPLATES, bool)
+    parts = np.array_split(np.arange(TEMPLATES), TEMPLATES // 256)
+    templates = np.concatenate(gallery._held)
+    gallery._held = [templates[rows % len(templates)] for rows in parts]
+    gallery._parts = [("", rows) for rows in parts]
+    gallery._study.scans = gallery._study.scans[np.resize(gallery._rows, TEMPLATES)]
+    gallery.subjects = gallery._people = gallery._rows = np.arange(TEMPLATES)
     seconds = []
     with one_native_thread():
         for _ in range(5):

@@ -24,8 +24,6 @@ from facesphere_tasks.errors import Refusal
 from facesphere_tasks.matching.calibration import far_in_gallery
 from facesphere_tasks.matching.surface import least_evidence
 
-MOST_HELD = 20_000
-"""Templates that are kept in memory: about 130 MB."""
 PROBES = 64
 """So many share one pass over the gallery."""
 MOST_THREADS = 4
@@ -90,6 +88,9 @@ class Gallery:
     Those of a large study are not held in memory, but read a part at a time for each call.
     """
 
+    most_held = 100_000
+    """Up to this many templates, of 6.5 kB each, are kept in memory."""
+
     def __init__(self, study: Address, settings: SettingsLike = None) -> None:
         self._settings = settings
         self._load(study)
@@ -102,7 +103,7 @@ class Gallery:
             self._embedding = Embedding(study, self.matcher.method, self._rows)
             self._parts = [*self._embedding.parts(self.matcher.model).items()]
             self._held: list[np.ndarray] = []
-            if len(self._rows) <= MOST_HELD:
+            if len(self._rows) <= self.most_held:
                 self._held = [*map(self._part, range(len(self._parts)))]
         subjects = study.scans.column("subject")[self._rows]
         self.subjects = sorted(set(subjects))
@@ -197,6 +198,10 @@ class Gallery:
         return Answer(name, "nobody", None, "", candidates, notes)
 
 
+class _OneSearch(Gallery):
+    most_held = 0
+
+
 def identify(
     study: Address,
     probes: Address | Iterable[Given],
@@ -215,4 +220,4 @@ def identify(
     """
     if merge:
         probes = [[file for files in captures_of(probes) for file in files]]
-    return Gallery(study, settings).identify(probes, far, top)
+    return _OneSearch(study, settings).identify(probes, far, top)
