@@ -41,7 +41,8 @@ def test_nothing_of_a_forgotten_person_stays_or_returns(client, tmp_path):
     assert all(found())
     study = facesphere.forget(study, "person016", quiet=True)
     assert not any(found())
-    left = {*EXTRACTED, DEMO_SCANS, ".lock", "study.json", "exports"} - {"corrections.json"}
+    left = {*EXTRACTED, DEMO_SCANS, ".lock", ".checked", "study.json", "exports"}
+    left -= {"corrections.json", "order.json"}
     assert set(Folder(study).names()) == left
     assert Folder(study).files("exports") == ["exports/notes.txt"]
     np.testing.assert_array_equal(study.array("shf")[:], others)

@@ -6,12 +6,14 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
+from operator import attrgetter
 
 from facesphere.errors import FacesphereError
 
 from .entries import MAX_SCANS, composed, note
 
-MAX_FILES = 2 * MAX_SCANS
+MAX_FILES = MAX_SCANS
 STUDY_MARK = "/study.json"
 _SYSTEM = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
 
@@ -20,9 +22,16 @@ def is_address(text: str) -> bool:
     return "://" in text
 
 
+def _too_many(root: str) -> FacesphereError:
+    return FacesphereError(
+        f"{root} holds more than {MAX_FILES:,} files. Give a folder within it, or a manifest."
+    )
+
+
 class LocalFolder:
     def __init__(self, path: str) -> None:
         self.root = os.path.abspath(os.path.expanduser(path))
+        self._start = os.path.join(self.root, "")
         self._spellings = cache(self._list_spellings)
 
     def kind(self) -> str | None:
@@ -37,6 +46,8 @@ class LocalFolder:
         return LocalFolder(folder), name
 
     def location(self, path: str) -> str:
+        if os.sep == "/" and path[:1].isalnum() and ".." not in path:  # the usual, and quicker
+            return os.path.normpath(self._start + path)
         joined = os.path.join(self.root, os.path.expanduser(path) if path[:2] == "~/" else path)
         if ".." in path:  # which leads out of a linked folder's target, not back along the link
             folder, name = os.path.split(joined)
@@ -61,12 +72,13 @@ class LocalFolder:
         """Relative paths of all files. Linked folders are followed, each folder once."""
         files: list[str] = []
         folders, links, seen, repeated, closed = [""], list[str](), set(), [], []
+        found = 0
         while folders or links:
             folder = (folders or links).pop()
             try:
                 status = os.stat(os.path.join(self.root, folder))
                 with os.scandir(os.path.join(self.root, folder)) as listing:
-                    items = sorted(listing, key=lambda item: item.name, reverse=True)
+                    items = list(islice(listing, MAX_FILES + 1 - found))
             except OSError:
                 if not folder:
                     raise
@@ -76,7 +88,9 @@ class LocalFolder:
                 repeated.append(folder)
                 continue
             seen.add((status.st_dev, status.st_ino))
-            for item in items:
+            if (found := found + len(items)) > MAX_FILES:
+                raise _too_many(self.root)
+            for item in sorted(items, key=attrgetter("name"), reverse=True):
                 path = folder + item.name
                 if not (os.path.isdir(item) if item.is_symlink() else item.is_dir()):
                     if item.is_symlink() or item.is_file():  # no pipes or devices
@@ -85,8 +99,6 @@ class LocalFolder:
                     files.append(path + "/")
                 else:
                     (links if item.is_symlink() else folders).append(path + "/")
-            if len(files) > MAX_FILES:
-                raise FacesphereError(f"{self.root} holds more than {MAX_FILES:,} files")
         note(notes, "Left out, as these folders cannot be opened", closed)
         note(notes, "Left out, as links to folders that are listed already", repeated)
         return files
@@ -94,7 +106,8 @@ class LocalFolder:
     def find(self, path: str) -> str | None:
         """The location of a file that is there, allowing for Windows' and macOS's spelling."""
         location = self.location(path)
-        return location if os.path.lexists(location) else self._respelt(location)
+        is_there = os.access(location, os.F_OK) or os.path.lexists(location)  # the first is quicker
+        return location if is_there else self._respelt(location)
 
     def _respelt(self, location: str) -> str | None:
         folder, name = os.path.split(location)
@@ -165,6 +178,8 @@ class RemoteFolder:
         start = len(self._path.rstrip("/"))
         with self._reaching():
             paths = [path[start:].lstrip("/") for path in self._files.find(self._path)]
+        if len(paths) > MAX_FILES:
+            raise _too_many(self.root)
         return [path for path in paths if path and not path.endswith("/")]
 
     def find(self, path: str) -> str | None:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from facesphere.errors import FacesphereError
@@ -14,10 +15,12 @@ from .folders import Folder, is_address
 MAX_BYTES = 256 << 20
 _TITLE_ROWS = 50
 _END = "\0"
+_FILLED_LINE = re.compile(r'[^\s,;|"][^\r\n]*')
 _COLUMNS = {
     "path": ("path", "file_path", "filepath", "file", "file_name", "filename"),
     "subject": ("subject", "subject_id", "person", "person_id"),
 }
+_HEADINGS = ("subject", "person", "id")
 _USUAL_VALUES = {"neutral", "frontal", "none"}  # which protocols look for
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?"}
 
@@ -27,6 +30,7 @@ def read_manifest(folder: Folder, name: str, encoding: str, notes: list[str]) ->
     manifest = folder.location(name)
     entries: dict[str, Entry] = {}
     spellings = _Spellings(manifest)
+    people, label = dict[str, str](), cache(spellings.label)
     locator = _Locator(folder)
     repeated = []
     for line, cells in _rows(_text(folder, name, encoding), manifest):
@@ -34,8 +38,10 @@ def read_manifest(folder: Folder, name: str, encoding: str, notes: list[str]) ->
         if not path or not subject or subject in _FORMULA_ERRORS:
             fault = f"{path} has no subject" if path else "there is no path"
             raise FacesphereError(f"{manifest}, line {line}: {fault}; fill it in or delete the row")
-        labels = {column: spellings.label(column, value) for column, value in cells.items()}
-        entry = Entry(path, locator.locate(path), spellings.subject(subject, line), labels)
+        labels = {column: label(column, value) for column, value in cells.items()}
+        if subject not in people:
+            people[subject] = spellings.subject(subject, line)
+        entry = Entry(path, locator.locate(path), people[subject], labels)
         first = entries.setdefault(entry.location, entry)
         if first.subject != entry.subject:
             raise FacesphereError(
@@ -50,8 +56,6 @@ def read_manifest(folder: Folder, name: str, encoding: str, notes: list[str]) ->
                         f"{first.labels[column]!r} and {value!r}"
                     )
             repeated.append(path)
-        if len(entries) > MAX_SCANS:
-            raise FacesphereError(f"{manifest} lists more than {MAX_SCANS:,} scans")
     if not entries:
         raise FacesphereError(f"{manifest} has a header but lists no scans")
     note(notes, "Listed more than once, and counted once", repeated)
@@ -113,27 +117,36 @@ def _find_header(text: str, manifest: str) -> tuple[int, str, list[str]]:
 def _rows(text: str, manifest: str) -> Iterator[tuple[int, dict[str, str]]]:
     """The line number and filled cells of each row that has any."""
     above, delimiter, names = _find_header(text, manifest)
+    # Counted before any is parsed. A spreadsheet may save a million empty rows, which are none.
+    if max(map(text.count, "\r\n")) > MAX_SCANS:
+        start = sum(map(len, islice(io.StringIO(text[: 1 << 16], newline=""), above + 1)))
+        if any(islice(_FILLED_LINE.finditer(text, start), MAX_SCANS, None)):
+            raise FacesphereError(f"{manifest} lists more than {MAX_SCANS:,} scans")
     if twice := sorted({name for name in names if name and names.count(name) > 1}):
         raise FacesphereError(f"{manifest} has more than one column named {examples(twice)}")
     lines = islice(io.StringIO(text, newline=""), above + 1, None)
     reader = csv.reader(_ended(lines), delimiter=delimiter, skipinitialspace=True)
-    line = above + 2
+    tidy = _tidy if any(mark in text for mark in ('="', "\ufeff", "\u200b")) else str.strip
+    line, width, subject = above + 2, len(names), names.index("subject")
     try:
         for row in reader:
-            cells = [_tidy(cell) for cell in row]
-            if row != [_END] and any(_swallows_rows(cell, delimiter, len(names)) for cell in row):
+            cells, following = list(map(tidy, row)), above + 2 + reader.line_num
+            if following > line + 1 and any(_swallows_rows(c, delimiter, width) for c in row):
                 raise csv.Error("a quotation mark is never closed")
-            remark = cells and cells[0].startswith("#") and not any(cells[1:])
-            if any(cells) and cells != [_END] and not remark and not _is_header(cells, names):
-                if any(cells[len(names) :]):
+            # The header recurs where two manifests were joined.
+            is_header = len(cells) > subject and cells[subject].lower().endswith(_HEADINGS)
+            is_header = is_header and _column_names(cells) == names
+            is_remark = cells and cells[0].startswith(("#", _END)) and not any(cells[1:])
+            if any(cells) and not is_remark and not is_header:
+                if any(cells[width:]):
                     raise csv.Error(
                         f"more cells than the header has; quote any that holds {delimiter!r}"
                     )
-                filled = {
-                    name: cell for name, cell in zip(names, cells, strict=False) if name and cell
-                }
-                yield line, filled
-            line = above + 2 + reader.line_num
+                yield (
+                    line,
+                    {name: cell for name, cell in zip(names, cells, strict=False) if name and cell},
+                )
+            line = following
     except csv.Error as error:
         raise FacesphereError(f"{manifest}, line {line}: {error}") from None
 
@@ -146,17 +159,8 @@ def _ended(lines: Iterator[str]) -> Iterator[str]:
 
 def _swallows_rows(cell: str, delimiter: str, columns: int) -> bool:
     """A note may run over lines, but not to the file's end or over what looks like a row."""
-    if cell.isprintable():
-        return False
     later = cell.splitlines()[1:]
     return cell.endswith(_END) or any(line.count(delimiter) >= columns - 1 for line in later)
-
-
-def _is_header(cells: list[str], names: list[str]) -> bool:
-    """As it recurs where two manifests were joined."""
-    column = names.index("subject")
-    named = column < len(cells) and cells[column].lower().endswith(("subject", "person", "id"))
-    return named and _column_names(cells) == names
 
 
 class _Spellings:

@@ -48,7 +48,9 @@ class Corrections:
         """The scans that have one, by row."""
         if not self._all:
             return {}
-        return scans.records(among(objects(map(self._hash, scans.column("location"))), self._all))
+        return scans.records_where(
+            among(objects(map(self._hash, scans.column("location"))), self._all)
+        )
 
     def add(
         self, record: ScanRecord, subject: str | None, options: dict[str, Any], left_out: bool

@@ -85,7 +85,7 @@ def stamped(table: ScanTable) -> ScanTable:
     stamps, sizes = ([own[side] for own in compress(found, reached)] for side in (0, 1))
     refused = {
         row: replace(record, **scans.refusal(str(found[row])))
-        for row, record in table.records(~reached).items()
+        for row, record in table.records_where(~reached).items()
     }
     renewed = table[reached].with_columns(stamp=stamps, size_and_time=sizes)
     return table.with_rows(reached, renewed).with_records(refused)

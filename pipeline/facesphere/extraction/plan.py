@@ -23,7 +23,7 @@ MOST_SORTED = 5000
 
 def keep_unreadable(listed: ScanTable, stored: ScanTable, say: Say) -> ScanTable:
     """A scan that is still listed keeps its features when its file could not be read."""
-    unread = listed.records(listed.column("stamp") == "")
+    unread = listed.records_where(listed.column("stamp") == "")
     theirs = stored[among(stored.column("location"), {r.location for r in unread.values()})]
     accepted = {record.location: record for record in theirs if record.reason in ("", LOST)}
     kept = {
@@ -47,7 +47,7 @@ def merge(
     renamed = set(listed.column("fingerprint")) - {""}
     gone = _superseded(listed, stored, renamed, presence)
     ours = stored.column("source") == source
-    unlisted = stored.records(ours & ~gone)
+    unlisted = stored.records_where(ours & ~gone)
     states = {
         row: "retained" if old.retained else presence(old)
         for row, old in unlisted.items()
@@ -77,7 +77,7 @@ def merge(
     kept = stored.with_records(marked)[~gone]
     if kept:
         _tell_of_others(listed, kept, set(stored.column("subject")[gone]), source, say)
-    twice = listed.records(among(listed.column("path"), set(kept.column("path"))))
+    twice = listed.records_where(among(listed.column("path"), set(kept.column("path"))))
     listed = listed.with_records({row: replace(r, path=r.location) for row, r in twice.items()})
     place = int(gone.argmax()) if gone.any() else len(kept)
     return kept[:place] + listed + kept[place:]
@@ -88,7 +88,7 @@ def _superseded(
 ) -> np.ndarray:
     """The stored scans that are listed: where they were, or as a copy, or after a move."""
     found = among(stored.column("location"), set(listed.column("location")))
-    if alike := stored.records(~found & among(stored.column("fingerprint"), fingerprints)):
+    if alike := stored.records_where(~found & among(stored.column("fingerprint"), fingerprints)):
         copies = set(zip(*map(listed.column, ("path", "subject", "fingerprint")), strict=True))
         captures = {copy[1:] for copy in copies}
         for row, old in alike.items():

@@ -120,7 +120,7 @@ def _read_again(
     """
     lacking = extractor.inventory.lacks_image(table)
     mask = lacking | ((table.column("version") != scans.VERSION) & outdated_too)
-    if not (wanted := table.records(mask & (table.column("location") != ""))):
+    if not (wanted := table.records_where(mask & (table.column("location") != ""))):
         return table, lacking
     fresh = zip(wanted, extractor.read(stamped(ScanTable(wanted.values()))), strict=True)
     redone = {row: new for row, new in fresh if plan.is_same_capture(wanted[row], new)}

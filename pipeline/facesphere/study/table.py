@@ -166,7 +166,7 @@ class ScanTable(Sequence[ScanRecord]):
             self._columns[name] = cells
         return self._columns[name]
 
-    def records(self, mask: np.ndarray) -> dict[int, ScanRecord]:
+    def records_where(self, mask: np.ndarray) -> dict[int, ScanRecord]:
         """Of the scans that a mask marks, by row."""
         return dict(zip(np.flatnonzero(mask).tolist(), self[mask], strict=True))
 

@@ -93,7 +93,7 @@ def test_stored_templates_are_found_and_others_made_in_memory(make_store, featur
     Path(store.url(store.names("templates")[1])).write_bytes(b"damaged")
     np.testing.assert_array_equal(embedding.in_memory(model), expected)
 
-    store = write_study(store.address, store.scans.records[8:])
+    store = write_study(store.address, store.scans[8:])
     embedding = templates.Embedding(store, method, np.flatnonzero(TESTED[8:]))
     np.testing.assert_array_equal(embedding.in_memory(model), expected[4:])
 
