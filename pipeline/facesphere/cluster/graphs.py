@@ -17,16 +17,36 @@ FAN_IN = 6
 
 def task(stage: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
     """A call. Lazy arguments may be nested in lists and dictionaries."""
-    import dask
+    from dask.delayed import Delayed, delayed
 
-    call = dask.delayed(partial(_on_one_thread, function), name=stage)
-    return call(*arguments, dask_key_name=_key(stage))
+    # Dask copies the whole graph behind each lazy value that it finds nested, so it is given none.
+    lazy: list[Delayed] = []
+
+    def take_out(value: Delayed) -> _Place:
+        lazy.append(value)
+        return _Place(len(lazy) - 1)
+
+    rest = _replaced(arguments, Delayed, take_out)
+    call = delayed(partial(_call, function, len(lazy)), name=stage)
+    return call(*lazy, *rest, dask_key_name=f"{stage}-{uuid.uuid4().hex}")
 
 
-def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    """However a worker was started, it then rounds as every other does."""
+class _Place(int):
+    """Stands for the lazy argument with this number."""
+
+
+def _replaced(nest: Any, kind: type, replace: Callable[[Any], Any]) -> Any:
+    if type(nest) in (list, tuple):
+        return type(nest)(_replaced(item, kind, replace) for item in nest)
+    if type(nest) is dict:
+        return {name: _replaced(item, kind, replace) for name, item in nest.items()}
+    return replace(nest) if isinstance(nest, kind) else nest
+
+
+def _call(function: Callable[..., Any], lazy: int, *values: Any) -> Any:
+    """On one thread: however a worker was started, it then rounds as every other does."""
     with one_native_thread():
-        return function(*arguments)
+        return function(*_replaced(values[lazy:], _Place, values.__getitem__))
 
 
 def constant(stage: str, value: Any) -> Delayed:
@@ -50,7 +70,3 @@ def reduce(
         groups = [list(parts[start : start + FAN_IN]) for start in range(0, len(parts), FAN_IN)]
         parts = [task(stage, combine, group, *more) for group in groups]
     return parts[0]
-
-
-def _key(stage: str) -> str:
-    return f"{stage}-{uuid.uuid4().hex}"
