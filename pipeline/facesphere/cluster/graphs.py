@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from facesphere.study import outages
 from facesphere.threads import one_native_thread
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def _replaced(nest: Any, kind: type, replace: Callable[[Any], Any]) -> Any:
 
 def _call(function: Callable[..., Any], lazy: int, *values: Any) -> Any:
     """On one thread: however a worker was started, it then rounds as every other does."""
+    outages.waits.set(True)  # the client has reached the store, even if this process has not
     with one_native_thread():
         return function(*_replaced(values[lazy:], _Place, values.__getitem__))
 

@@ -5,6 +5,7 @@ Functions are sent by name only: one sent by value can crash a process of anothe
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import os
 import platform
@@ -46,7 +47,10 @@ def check_workers(client: Client, study: str, scans: Sequence[str]) -> set[str]:
         _check_python(f"Worker {worker}", str(python))
     for worker, theirs in builds.items():
         _check_build(f"Worker {worker}", theirs)
-    problems = ask(unreachable, study, list(scans))
+    look = (asyncio.to_thread, unreachable, study, list(scans))  # it may wait for a store
+    if any((problems := ask(*look)).values()):
+        unreachable(study, scans)  # if the store is away for everyone, until it is back
+        problems = ask(*look)
     for worker, problem in problems.items():
         if problem and isinstance(problem, str):
             raise FacesphereError(

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from facesphere.errors import Damaged, FacesphereError
+from facesphere.study import systems
+from facesphere.study.outages import Patient, patiently
 
 Address = str | os.PathLike[str]
 PARTIAL = ".partial"
 """The ending of a local file that is still being written."""
+ONE_REQUEST_BYTES = 2**26
+"""A larger file is uploaded in parts, which an outage can cut short."""
 
 
 def absolute(address: Address) -> str:
     """A path or URL that means the same in every process."""
-    text = os.fspath(address).removeprefix("file://")
+    text = re.sub(r"^file://(/(?=[A-Za-z]:))?", "", os.fspath(address))  # as in file:///C:/scans
     return text.rstrip("/") if is_remote(text) else os.path.realpath(os.path.expanduser(text))
 
 
@@ -38,7 +44,8 @@ def filesystem(address: str) -> tuple[Any, str]:
     try:
         if not archive:
             # Other processes write too, so a remembered listing would go stale.
-            return fsspec.url_to_fs(address, use_listings_cache=False)
+            fs, path = fsspec.url_to_fs(address, use_listings_cache=False)
+            return Patient(fs, address), path
         changed = 0 if is_remote(archive) else os.stat(archive).st_ctime_ns
         fs = _archive(f"{inner.partition('://')[0]}://::{archive}", changed, threading.get_ident())
         return fs, fsspec.core.strip_protocol(inner)
@@ -59,7 +66,10 @@ def open_file(address: str) -> IO[bytes]:
     if not is_remote(address):
         return open(address, "rb")
     fs, path = filesystem(address)
-    return fs.open(path, "rb")
+    file = fs.open(path, "rb")
+    if (cache := getattr(file, "cache", None)) is not None:
+        cache.fetcher = partial(patiently, address, cache.fetcher)
+    return file
 
 
 def exists(address: str) -> bool:
@@ -89,6 +99,16 @@ class Folder:
     def url(self, name: str = "") -> str:
         """The absolute path or URL of a file."""
         return f"{self.address}/{name}" if name else self.address
+
+    def create(self) -> None:
+        """Make the folder, for this user alone. One that someone else owns stays as it is."""
+        if self.is_local:
+            os.makedirs(self.address, exist_ok=True)
+            systems.make_private(self.address)
+
+    def _hides(self, private: bool) -> bool:
+        """In a folder that could not be closed, every file must keep others out by itself."""
+        return private or not systems.is_own(self.address)
 
     def exists(self, name: str) -> bool:
         return exists(self.url(name))
@@ -140,26 +160,36 @@ class Folder:
         """
         pieces = [data] if isinstance(data, bytes) else data
         if not self.is_local:
-            self._upload(name, pieces)
+            self._upload(name, iter(pieces))
             return
         target = self._place(name, private=True)
-        partial = target.with_name(f"{target.name}.{uuid.uuid4().hex}{PARTIAL}")
-        mode = 0o600 if private else 0o666
+        unfinished = target.with_name(f"{target.name}.{uuid.uuid4().hex}{PARTIAL}")
+        mode = 0o600 if self._hides(private) else 0o666
         try:
-            with open(partial, "wb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+            with open(
+                unfinished, "wb", opener=lambda path, flags: os.open(path, flags, mode)
+            ) as file:
                 file.writelines(pieces)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            partial.replace(target)
+            systems.replace(unfinished, target)
         finally:
-            partial.unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)
 
-    def _upload(self, name: str, pieces: Iterable[bytes]) -> None:
-        fs, path = filesystem(self.url(name))
+    def _upload(self, name: str, pieces: Iterator[bytes]) -> None:
+        (fs, path), start = filesystem(self.url(name)), bytearray()
+        for piece in pieces:
+            start += piece
+            if len(start) > ONE_REQUEST_BYTES:
+                break
+        else:
+            if fs.async_impl:  # an object store, where one request is whole or nothing
+                fs.pipe_file(path, bytes(start))
+                return
         file = fs.open(path, "wb", autocommit=False)
         try:
-            for piece in pieces:
+            for piece in chain([bytes(start)], pieces):
                 file.write(piece)
             file.close()
         except BaseException:
@@ -171,14 +201,15 @@ class Folder:
         """The path of a local file, with its folders made."""
         target = Path(self.url(name))
         if not target.parent.is_dir():
+            mode = 0o700 if self._hides(private) else 0o777
             for folder in reversed(Path(name).parents[:-1]):
-                Path(self.address, folder).mkdir(0o700 if private else 0o777, exist_ok=True)
+                Path(self.address, folder).mkdir(mode, exist_ok=True)
         return target
 
     def move(self, name: str, new_name: str, private: bool = True) -> None:
         """Move one file, replacing any of that name."""
         if self.is_local:
-            os.replace(self.url(name), self._place(new_name, private))
+            systems.replace(self.url(name), self._place(new_name, private))
         else:
             fs, path = filesystem(self.url(name))
             fs.cp_file(path, filesystem(self.url(new_name))[1])
@@ -194,8 +225,9 @@ class Folder:
                 target.unlink(missing_ok=True)
         elif self.exists(name):
             fs, path = filesystem(self.url(name))
-            fs.rm(path, recursive=True)  # s3fs says nothing of the keys that it could not delete
-            if left := self.files(name):
+            with suppress(FileNotFoundError):  # the answer to a first request was lost
+                fs.rm(path, recursive=True)
+            if left := self.files(name):  # s3fs says nothing of keys that it could not delete
                 raise FacesphereError(
                     f"{self.url(left[0])} could not be deleted. Check your permissions in the "
                     "object store, and run the same command again."
@@ -206,12 +238,8 @@ class Folder:
         folders = {folder for name in changed for folder in Path(name).parents if self.is_local}
         for folder in sorted(folders, reverse=True):
             path = Path(self.address, folder)
-            with suppress(OSError):  # Windows and some network filesystems cannot sync a folder
+            with suppress(OSError):
                 if folder.name and not any(path.iterdir()):
                     path.rmdir()
-                    continue
-                descriptor = os.open(path, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+                else:
+                    systems.sync_folder(path)

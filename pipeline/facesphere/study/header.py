@@ -70,9 +70,7 @@ def begin_study(folder: Folder) -> None:
     if is_study(folder):
         return
     check_vacant(folder)
-    if folder.is_local:
-        os.makedirs(folder.address, exist_ok=True)
-        os.chmod(folder.address, 0o700)
+    folder.create()
     header: Header = {"facesphere_study": FORMAT, "salt": secrets.token_hex(16)}
     header |= {"forgotten": [], "departed": []}
     header |= {"revision": "", "chunk_rows": 0, "arrays": {}, "files": {}}

@@ -14,22 +14,21 @@ from typing import Any
 import locket
 
 from facesphere.errors import FacesphereError
+from facesphere.study import outages
 from facesphere.study.folder import Folder, to_json
 from facesphere.study.layout import LOCK
 
-LEASE_SECONDS = 60.0
-"""How long a remote study stays locked after its writer, on another host, was last heard of."""
+LEASE_SECONDS = 600.0
+"""How long a remote study stays locked after its writer, on another host, was last heard of.
+
+It is well above `outages.OUTAGE_SECONDS`, so that a writer gives up before another can take over.
+"""
+RELEASE_SECONDS = 10.0
 
 
 def lock(folder: Folder) -> AbstractContextManager[Callable[[], None]]:
     """Hold the lock. The context gives a function that raises if it has been lost."""
     return _file_lock(folder) if folder.is_local else _lease(folder)
-
-
-def _in_use(folder: Folder, detail: str = "") -> FacesphereError:
-    return FacesphereError(
-        f"{folder.address} is in use by another run{detail}. Wait for it to finish."
-    )
 
 
 @contextmanager
@@ -39,7 +38,9 @@ def _file_lock(folder: Folder) -> Iterator[Callable[[], None]]:
     try:
         held.acquire()
     except locket.LockError:
-        raise _in_use(folder) from None
+        raise FacesphereError(
+            f"{folder.address} is in use by another run. Wait for it to finish."
+        ) from None
     try:
         yield lambda: None
     finally:
@@ -66,13 +67,20 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
             with suppress(FileNotFoundError):
                 holder = folder.read_json(f"{LOCK}/{other}")
                 if _is_alive(holder):
-                    raise _in_use(folder, f" on {holder['host']}")
+                    raise FacesphereError(
+                        f"{folder.address} is in use by another run on {holder['host']}. Wait for "
+                        f"it to finish. If it has died, wait {LEASE_SECONDS / 60:.0f} minutes, or "
+                        f"delete {folder.url(LOCK)}/{other}."
+                    )
                 folder.remove(f"{LOCK}/{other}")
 
     def keep_renewing() -> None:
-        while not done.wait(LEASE_SECONDS / 6):
+        outages.waits.set(False)
+        while not done.wait(LEASE_SECONDS / 30):
             with suppress(Exception):  # each store's library has its own errors for an outage
                 renew()
+        with suppress(Exception):  # a claim that stays lapses by itself
+            folder.remove(f"{LOCK}/{mine}")
 
     renewer = threading.Thread(target=keep_renewing, daemon=True)
     renewer.start()
@@ -81,9 +89,7 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
         yield claim
     finally:
         done.set()
-        renewer.join()
-        with suppress(Exception):  # a claim that stays lapses by itself
-            folder.remove(f"{LOCK}/{mine}")
+        renewer.join(RELEASE_SECONDS)
 
 
 def _is_alive(holder: dict[str, Any]) -> bool:

@@ -9,10 +9,11 @@ import xarray
 
 import facesphere
 from facesphere import FacesphereError
-from facesphere.study import Folder, Snapshot, editing, lock
+from facesphere.study import Folder, Snapshot, editing, lock, outages
 
 s3fs = pytest.importorskip("s3fs", reason="needs s3fs, of the test extra")
 server = pytest.importorskip("moto.server", reason="needs moto, of the test extra")
+EndpointConnectionError = pytest.importorskip("botocore.exceptions").EndpointConnectionError
 
 
 @pytest.fixture(scope="module")
@@ -71,17 +72,15 @@ def test_forget_fails_until_every_delete_has_worked(s3, bucket, simulated_set, c
 @pytest.fixture
 def outage(monkeypatch):
     """While this list is not empty, the first writer's claim cannot be renewed."""
-    from botocore.exceptions import EndpointConnectionError
-
     monkeypatch.setattr(lock, "LEASE_SECONDS", 1.0)
     write, claims, down = Folder.write, [], []
 
-    def failing(folder, name, *arguments):
+    def failing(folder, name, *arguments, **keywords):
         if name.startswith(".lock"):
             claims.append(name)
             if down and name == claims[0]:
                 raise EndpointConnectionError(endpoint_url=folder.address)
-        write(folder, name, *arguments)
+        write(folder, name, *arguments, **keywords)
 
     monkeypatch.setattr(Folder, "write", failing)
     return down
@@ -107,3 +106,49 @@ def test_a_writer_whose_lease_was_taken_publishes_nothing(bucket, outage):
             second.put("results.json", "second")
         outage.clear()
     assert Snapshot(address).read_bytes("results.json") == b"second"
+
+
+@pytest.fixture
+def failing(s3, monkeypatch):
+    """A function that makes the store's next requests for some name fail."""
+    monkeypatch.setattr(outages, "PAUSE_SECONDS", 0.01)
+    call, errors, names = s3fs.S3FileSystem._call_s3, [], []
+
+    async def answer(self, method, *arguments, **keywords):
+        if errors and method == names[0] and names[1] in keywords.get("Key", ""):
+            raise errors.pop()
+        return await call(self, method, *arguments, **keywords)
+
+    def fail(method, name, error, times):
+        names[:], errors[:] = (method, name), [error] * times
+        return errors
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", answer)
+    return fail
+
+
+@pytest.mark.parametrize(("method", "name"), [("get_object", "take01"), ("put_object", "batches")])
+def test_no_scan_is_blamed_for_an_outage(s3, bucket, simulated_set, client, failing, method, name):
+    s3.put(str(simulated_set / "person000"), f"{bucket}/scans/person000", recursive=True)
+    s3.pipe(f"{bucket}/scans/manifest.csv", b"path,subject\nperson000/take01.ply,a\n")
+    left = failing(method, name, EndpointConnectionError(endpoint_url=bucket), 12)
+    source = f"{bucket}/scans/manifest.csv"
+    study = facesphere.extract(source, f"{bucket}/s", client=client, quiet=True)
+    assert study.scans.ok.tolist() == [True] and not left
+
+
+def test_an_outage_that_lasts_stops_the_run(bucket, failing, monkeypatch):
+    monkeypatch.setattr(outages, "OUTAGE_SECONDS", 0.1)
+    with (
+        pytest.raises(FacesphereError, match="not answered"),
+        editing(f"{bucket}/s", True) as draft,
+    ):
+        failing("put_object", "staged", EndpointConnectionError(endpoint_url=bucket), 10_000)
+        draft.put("results.json", "new")
+
+
+def test_a_store_that_has_never_answered_is_not_waited_for(failing):
+    left = failing("head_object", "", EndpointConnectionError(endpoint_url="mistyped"), 100)
+    with pytest.raises(FacesphereError, match="cannot be used"):
+        facesphere.evaluate("s3://mistyped/s")
+    assert len(left) == 99
