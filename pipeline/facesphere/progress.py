@@ -27,7 +27,8 @@ class Monitor:
             highlight=False,
             emoji=False,
             force_jupyter=False,
-            force_terminal=sys.stdout.isatty(),  # a notebook asks for colour, but cannot redraw
+            # A notebook asks for colour, but cannot redraw. pythonw has no output at all.
+            force_terminal=bool(sys.stdout and sys.stdout.isatty()),
         )
         self._quiet = quiet
         self._bar: Any = None
@@ -45,7 +46,9 @@ class Monitor:
     def say(self, text: str) -> None:
         self.notes.append(text)
         if not self._quiet:
-            self._console.print(printable(text), soft_wrap=True)
+            encoding = self._console.encoding  # a script's output may lack a name's letters
+            shown = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+            self._console.print(shown, soft_wrap=True)
 
     def check(self) -> None:
         if self.cancelled.is_set():
@@ -80,7 +83,8 @@ class Monitor:
     def _new_bar(self) -> Any:
         from rich import progress
 
-        columns: list[Any] = [progress.SpinnerColumn(), self.stage]
+        spinner = "line" if self._console.options.ascii_only else "dots"
+        columns: list[Any] = [progress.SpinnerColumn(spinner), self.stage]
         if self.total:
             count = "{task.completed:,} of {task.total:,} scans"
             columns += [progress.BarColumn(), count, progress.TimeRemainingColumn()]

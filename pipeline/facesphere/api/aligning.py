@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -62,8 +62,8 @@ def align(
     jobs = list(zip(records, _file_names(records), strict=True))
     with explained(folder.address), workers:
         _check_out(folder, address, jobs)
-        if folder.is_local:
-            Path(folder.address).mkdir(0o700, parents=True, exist_ok=True)
+        if not folder.names():
+            folder.create()
         folder.write(TABLE, _table([], {}))  # marks the folder as ours, should this run be stopped
         workers.samples = [records[0].location, folder.url(TABLE)]
         workers.start(len(jobs), isolated=True)
@@ -105,7 +105,7 @@ def _check_out(folder: Folder, source: str, jobs: Sequence[tuple[ScanRecord, str
     locations = {absolute(record.location) for record, _ in jobs}
     if any(is_study(Folder(place)) for place in (folder.address, *above)):
         cause = "is in a study, where `forget` would not find these faces"
-    elif f"{folder.address}/".startswith(f"{source}/"):
+    elif PurePath(folder.address).is_relative_to(source):
         cause = "is in the source, where the next run would take these faces for more scans"
     elif any(absolute(folder.url(name)) in locations for _, name in jobs):
         cause = "holds the scans themselves"

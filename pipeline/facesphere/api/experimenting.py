@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -60,7 +61,7 @@ def experiment(
         )
     others = beside if isinstance(beside, list | tuple) else [beside]
     addresses = [*dict.fromkeys(map(absolute, [study, *others]))]
-    titles = [address.rpartition("/")[2] for address in addresses]
+    titles = [os.path.basename(address) for address in addresses]
     titles = titles if len(set(titles)) == len(titles) else addresses
     monitor = options["monitor"] = options.get("monitor") or Monitor(options.get("quiet", False))
     swept, shown = named(sweep), named(labels)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import json
 import os
 import signal
@@ -14,7 +15,8 @@ from typing import Any, NoReturn
 
 import facesphere
 from facesphere.cli.parser import SHORTCUTS, parse
-from facesphere.errors import FacesphereError
+from facesphere.errors import RESUME, FacesphereError
+from facesphere.words import printable
 
 RESUMED = ("demo", "run", "extract", "evaluate")
 """The commands that keep their finished work when they are interrupted."""
@@ -27,19 +29,21 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # Importing Dask and Numba makes many objects and no garbage; nor need they be freed.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        # Windows would write a file or a pipe in a code page that lacks most names' letters.
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     command, options = parse(arguments)
     try:
         _perform(command, options)
         sys.stdout.flush()
     except FacesphereError as error:
-        from facesphere.words import printable
-
         sys.exit(f"Error: {printable(str(error))}")
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         warnings.simplefilter("ignore")  # of whatever was cut short
-        kept = " Finished work is kept: the same command goes on from there."
-        print(f"\nInterrupted.{kept if command in RESUMED else ''}", file=sys.stderr)
+        print("\nInterrupted.", *[RESUME] * (command in RESUMED), file=sys.stderr)
         sys.exit(130)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,9 +1,10 @@
-"""The commands and their options. Each option's name is a keyword of the verb in Python."""
+"""The commands and their options. Each option is a keyword of the verb in Python, or a setting."""
 
 from __future__ import annotations
 
 import argparse
 import difflib
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -36,9 +37,11 @@ def _listing(parser: Parser) -> None:
     add("--pattern", help="how subjects are told from file names (docs/your-data.md)")
     add("--subset", help="a dataset's named subset, or LABEL=VALUE[,VALUE]")
     add(
-        "--merge-by", metavar="COLUMN", help="a person's files with one value there are one capture"
+        "--merge-by",
+        metavar="COLUMN",
+        help="merge a person's files that share a value here",
     )
-    add("--encoding", help="of the manifest, if it is not UTF-8")
+    add("--encoding", help="the manifest's text encoding, if it is not UTF-8")
 
 
 def _source(parser: Parser) -> None:
@@ -47,17 +50,27 @@ def _source(parser: Parser) -> None:
     add("--out", "-o", metavar="STUDY", required=True, help="a study, or a new folder for one")
     add("--prune", action="store_true", help="drop stored scans that this source does not have")
     add("--retry-refused", action="store_true", help="read refused scans again")
-    add("--readmit", metavar="SUBJECT", action="append", default=[], help="undo a forget's ban")
+    add(
+        "--readmit",
+        metavar="SUBJECT",
+        action="append",
+        default=[],
+        help="let a forgotten person back in",
+    )
 
 
 def _scan(parser: Parser) -> None:
     add = parser.add_argument
     add("--unit", help="mm, cm, m, in, millimetres per unit, or free (default: found)")
-    add("--intrinsics", metavar="FX,FY,CX,CY", help="of depth images; or a JSON file")
+    add(
+        "--intrinsics",
+        metavar="FX,FY,CX,CY",
+        help="the depth camera's; or a JSON or YAML file",
+    )
 
 
 def _study(parser: Parser) -> None:
-    parser.add_argument("study", metavar="STUDY")
+    parser.add_argument("study", metavar="STUDY", help="a folder that `run` or `extract` has made")
 
 
 def _evaluation(parser: Parser) -> None:
@@ -68,19 +81,37 @@ def _evaluation(parser: Parser) -> None:
 
 def _trials(parser: Parser) -> None:
     add = parser.add_argument
-    add("--methods", dest="method_names", metavar="A,B", help="run only these")
-    add("--model", dest="trained", metavar="FOLDER", help="another study's model; train none")
-    add("--seed", metavar="N", help="of every random choice (default: 0)")
+    add(
+        "--methods",
+        dest="method_names",
+        metavar="A,B",
+        help="run only these, from now on; `default` undoes it",
+    )
+    add(
+        "--model",
+        dest="trained",
+        metavar="FOLDER",
+        help="use another study's trained model instead of training",
+    )
+    add(
+        "--seed",
+        metavar="N",
+        help="the seed of the split and of every other random choice (default: 0)",
+    )
     add = parser.add_argument_group("protocol and methods (docs/experiments.md)").add_argument
     add("--protocol", metavar="NAME", help="frgc or bosphorus")
     add("--train", metavar="SCANS", help="train on all of LABEL=VALUE[,VALUE], or of a source")
     add("--test", metavar="SCANS", help="test on these (default: all others)")
-    add("--overlap", metavar="SIDE", help="keep people who are in both in: test, train, or allow")
+    add(
+        "--overlap",
+        metavar="SIDE",
+        help="where people on both sides go: test, train, or allow (both); default: stop",
+    )
     add("--repeats", metavar="N", type=int, help="N splits by person, for a mean and a spread")
     add = partial(add, type=pair, action="append", default=[])
     add("--import-scores", metavar="NAME=FILE", help="a CSV of path_a,path_b,score")
     add("--import-embeddings", metavar="NAME=FILE", help="a CSV of a path and numbers, or an .npz")
-    add("--fuse", metavar="NAME=A,B", help="methods weighted on training people")
+    add("--fuse", metavar="NAME=A,B", help="add a weighted sum of these methods' scores")
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -130,8 +161,14 @@ def _cluster(parser: Parser) -> None:
 def _demo(parser: Parser) -> None:
     add = parser.add_argument
     add("--out", "-o", metavar="STUDY", default="facesphere-demo", help="(default: %(default)s)")
-    add("--people", metavar="N", type=int, default=argparse.SUPPRESS, help="to simulate")
-    add("--takes", metavar="N", type=int, default=argparse.SUPPRESS, help="scans of each")
+    add(
+        "--people",
+        metavar="N",
+        type=int,
+        default=argparse.SUPPRESS,
+        help="how many people to simulate",
+    )
+    add("--takes", metavar="N", type=int, default=argparse.SUPPRESS, help="scans of each person")
 
 
 def _json(parser: Parser) -> None:
@@ -139,8 +176,10 @@ def _json(parser: Parser) -> None:
 
 
 def _inspect(parser: Parser) -> None:
-    parser.add_argument("scan", metavar="SCAN", nargs="+", help="several are one capture")
-    parser.add_argument("--study", metavar="STUDY", help="SCAN may be a path that it shows")
+    parser.add_argument("scan", metavar="SCAN", nargs="+", help="a scan, or several files to merge")
+    parser.add_argument(
+        "--study", metavar="STUDY", help="look SCAN up in this study, and read it as the study does"
+    )
     parser.add_argument("--plot", metavar="FILE", help="draw each stage, as PNG, SVG or PDF")
 
 
@@ -150,13 +189,15 @@ def _verify(parser: Parser) -> None:
     add("--against", dest="b", metavar="SCAN", nargs="+", help="the files of the other capture")
     add("--study", metavar="STUDY", help="use what this study has learned")
     add("--model", metavar="FOLDER", help="use a saved model")
-    add("--plot", metavar="FILE", help="draw where the two faces differ")
+    add("--plot", metavar="FILE", help="draw where the two faces differ, as PNG, SVG or PDF")
 
 
 def _identify(parser: Parser) -> None:
     parser.add_argument("probes", metavar="PROBE", nargs="+", help="scans to look up")
     parser.add_argument("--merge", action="store_true", help="the probes are one capture")
-    parser.add_argument("--top", metavar="N", type=int, default=5, help="candidates (default: 5)")
+    parser.add_argument(
+        "--top", metavar="N", type=int, default=5, help="how many candidates to list (default: 5)"
+    )
 
 
 def _far(parser: Parser) -> None:
@@ -176,7 +217,13 @@ def _export(parser: Parser) -> None:
     add = parser.add_argument
     add("--scores", action="store_true", help="also every pair's score, for bob.measure; large")
     add("--named", action="store_true", help="the scores with their scans' paths; private")
-    add("--methods", metavar="A,B", type=names, default=(), help="the scores of only these")
+    add(
+        "--methods",
+        metavar="A,B",
+        type=names,
+        default=(),
+        help="write the scores of these methods only",
+    )
 
 
 def names(text: str) -> list[str]:
@@ -187,7 +234,12 @@ def _group(parser: Parser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a folder of scans, in any layout; local or a URL")
     add("--out", "-o", metavar="FILE", required=True, help="a new manifest CSV")
-    add("--error-rate", type=rate, default=0.01, help="of the pairs put together (default: 1%%)")
+    add(
+        "--error-rate",
+        type=rate,
+        default=0.01,
+        help="the share of pairs put together that may be two people (default: 1%%)",
+    )
 
 
 def _correct(parser: Parser) -> None:
@@ -203,7 +255,7 @@ def _correct(parser: Parser) -> None:
 
 
 def _subject(parser: Parser) -> None:
-    parser.add_argument("subject", metavar="SUBJECT")
+    parser.add_argument("subject", metavar="SUBJECT", help="as the study's scans.csv names them")
 
 
 def _any_study(parser: Parser) -> None:
@@ -214,19 +266,25 @@ ONE_OFF = [_json, _scan, _settings]
 COMMANDS: dict[str, tuple[str, Sequence[Callable[[Parser], object]]]] = {
     "demo": ("simulate a small set of scans, and run on it", [_demo, _evaluation, _work]),
     "run": ("extract, evaluate and report", [_source, _scan, _evaluation, _work]),
-    "extract": ("store features; again, only what is new or changed", [_source, _scan, _work]),
-    "evaluate": ("figures and report from stored features", [_study, _evaluation, _work]),
+    "extract": ("read new or changed scans, and store their features", [_source, _scan, _work]),
+    "evaluate": (
+        "train, test and write the report, from stored features",
+        [_study, _evaluation, _work],
+    ),
     "experiment": (
         "splits, sweeps and paired tests, as a table, a plot and LaTeX",
         [_study, _experiment, _trials, _work],
     ),
-    "align": ("each face cropped, aligned and in mm, as PLY", [_listing, _align, _scan, _work]),
+    "align": ("write each face as an aligned PLY, in mm", [_listing, _align, _scan, _work]),
     "inspect": ("one scan, stage by stage", [_inspect, *ONE_OFF]),
     "verify": ("are two scans of the same person?", [_verify, _far, *ONE_OFF]),
     "identify": ("who, among a study's people, if anyone?", [_study, _identify, _far, *ONE_OFF]),
     "audit": ("find wrong labels, people under two names, and repeats", [_study, _json, _cluster]),
     "group": ("sort unlabelled scans into people", [_group, *ONE_OFF, _cluster]),
-    "correct": ("mend a scan's subject or alignment, for good", [_study, _correct, _cluster]),
+    "correct": (
+        "change a scan's subject or alignment, or leave it out",
+        [_study, _correct, _cluster],
+    ),
     "export": ("plots as PDF and, on request, scores as text", [_study, _export]),
     "check": ("read every byte of a study, and repair damage", [_study, _cluster]),
     "forget": ("erase a person from a study", [_study, _subject]),
@@ -253,7 +311,7 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     if name not in COMMANDS:
         parser.error(f"there is no command {name!r}.{_hint(name, list(COMMANDS))}")
     command = commands.choices[name]
-    known = list(command._option_string_actions)
+    known = ["--help", *re.findall(r"--[a-z][a-z-]*", command.format_usage())]
     # Checked first, or a misspelt --out would be reported as a missing one.
     for word in rest[: rest.index("--") if "--" in rest else None]:
         option = word.partition("=")[0]

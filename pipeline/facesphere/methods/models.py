@@ -9,6 +9,7 @@ its `inputs`; who it was `trained_on`; the descriptors' `settings`; and, for `su
 from __future__ import annotations
 
 import io
+import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Models:
     def at(cls, address: Address) -> Models:
         """Those that a user names: a study, its model folder, or a copy of that."""
         folder = Folder(address)
-        above, _, name = folder.address.rpartition("/")
+        above, name = os.path.split(folder.address)
         if is_study(folder) or (name == MODELS and is_study(Folder(above))):
             models = cls(Snapshot(address if is_study(folder) else above))
         else:

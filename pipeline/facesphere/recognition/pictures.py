@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from facesphere.errors import FacesphereError
+from facesphere.study.systems import make_private
 from facesphere.words import printable
 from facesphere_tasks.alignment import Face
 from facesphere_tasks.alignment.cloud import spread_sample
@@ -37,6 +38,7 @@ def save(figure: Figure, file: Address) -> None:
         raise FacesphereError(f"{path}: a plot's name ends in one of {', '.join(FORMATS)}.")
     try:
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
+            make_private(path)
             figure.savefig(out, format=path.suffix[1:].lower(), dpi=110)
     except OSError as error:
         raise FacesphereError(f"{path}: {error.strerror}.") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -49,7 +50,8 @@ def read_toml(file: str | os.PathLike[str]) -> dict[str, Any]:
     """Paths in the file are relative to it."""
     path = Path(file).expanduser()
     try:
-        values = overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        data = path.read_bytes()  # PowerShell's > writes UTF-16
+        values = overlay({}, tomllib.loads(data.decode(json.detect_encoding(data))))
         Settings.model_validate(values)
     except OSError as error:
         raise FacesphereError(f"{file}: {error.strerror}.") from None

@@ -35,9 +35,11 @@ class SourceSettings(Section):
         None, description="a dataset's named subset, or label=value[,value] for any source"
     )
     merge_by: str | None = Field(
-        None, description="a label: a person's files with one value there are one capture"
+        None, description="merge a person's files that share a value of this label into one scan"
     )
-    encoding: str = Field("utf-8-sig", description="of the manifest, such as cp1252 or utf-16")
+    encoding: str = Field(
+        "utf-8-sig", description="the manifest's text encoding, such as cp1252 or utf-16"
+    )
     intrinsics: tuple[float, ...] | None = Field(
         None, description="the camera of all depth images: fx,fy,cx,cy in pixels, or a JSON file"
     )
@@ -118,19 +120,26 @@ class StoreSettings(Section):
 
 
 class EvaluationSettings(Section):
-    methods: tuple[str, ...] = Field((), description="the methods to run; by default, all")
-    split: Literal["auto", "seeded", "none"] = Field(
-        "auto", description="auto is the source's own split if it has one, else seeded"
+    methods: tuple[str, ...] = Field(
+        (), description="the methods to run; by default, all but the baselines"
     )
-    train_share: float = Field(0.5, gt=0, lt=1, description="of people, in a seeded split")
+    split: Literal["auto", "seeded", "none"] = Field(
+        "auto",
+        description="auto (the source's split, else seeded), seeded, or none (test everyone)",
+    )
+    train_share: float = Field(
+        0.5, gt=0, lt=1, description="the share of people to train on, in a seeded split"
+    )
     train: str | None = Field(
         None, description="the training scans: label=value[,value], or a source"
     )
     test: str | None = Field(None, description="the test scans, likewise; by default, all others")
     overlap: Literal["refuse", "test", "train", "allow"] = Field(
-        "refuse", description="the side that keeps people whom train and test share, or allow both"
+        "refuse", description="for people on both sides: refuse, test, train or allow"
     )
-    protocol: Literal["frgc", "bosphorus"] | None = Field(None, description="a dataset's own")
+    protocol: Literal["frgc", "bosphorus"] | None = Field(
+        None, description="a dataset's own protocol: frgc or bosphorus"
+    )
     model: str | None = Field(None, description="a model folder to use instead of training")
     masks: dict[str, str] = Field({}, description="protocols of your own: a name, then a file")
     signatures: str | None = Field(
@@ -139,7 +148,9 @@ class EvaluationSettings(Section):
     keep_scores: bool | None = Field(
         None, description="write scores.zarr; by default, up to 6,000 test scans"
     )
-    resamples: int = Field(200, ge=0, le=10_000, description="of people, for the intervals")
+    resamples: int = Field(
+        200, ge=0, le=10_000, description="how often people are resampled for the intervals"
+    )
     tile: int | None = Field(
         None, ge=256, le=4096, multiple_of=256, description="scans along a task's tile of scores"
     )
@@ -159,26 +170,36 @@ def is_selection(choice: str) -> bool:
 
 
 class SelectionSettings(Section):
-    relieff_size: PositiveInt | None = Field(None, description="by default, chosen in training")
-    mrmr_size: PositiveInt | None = Field(None, description="by default, chosen in training")
+    relieff_size: PositiveInt | None = Field(
+        None, description="features to keep; by default, chosen on the training people"
+    )
+    mrmr_size: PositiveInt | None = Field(
+        None, description="features to keep; by default, chosen on the training people"
+    )
     neighbours: PositiveInt = Field(10, description="k of Relief-F")
-    spread: float = Field(0.5, gt=0, description="mRMR's states part at mean ± this many σ")
-    trees: int = Field(100, ge=1, le=10_000, description="in a random forest")
+    spread: float = Field(
+        0.5, gt=0, description="mRMR calls a value low or high beyond this many standard deviations"
+    )
+    trees: int = Field(100, ge=1, le=10_000, description="the trees in a random forest")
 
 
 class HarmonicSettings(Section):
-    degree: int = Field(25, ge=1, le=60, description="highest degree l; (l + 1)² coefficients")
+    degree: int = Field(
+        25, ge=1, le=60, description="the highest degree l, which gives (l + 1)^2 coefficients"
+    )
 
 
 class PatternSettings(Section):
     neighbours: Literal[8, 16] = Field(8, description="P, the points on the circle")
     radius: int = Field(2, ge=1, le=4, description="R, in pixels")
     mm_per_level: float = Field(0.35, gt=0, description="depth of one grey level")
-    regions: Literal["parts", "grid"] = Field("parts", description="five face parts, or a grid")
+    regions: Literal["parts", "grid"] = Field(
+        "parts", description="parts (five bands) or grid (5 x 5)"
+    )
 
 
 class Settings(Section):
-    seed: int = Field(0, ge=0, lt=2**32, description="of every random choice")
+    seed: int = Field(0, ge=0, lt=2**32, description="the seed of every random choice")
     source: SourceSettings = SourceSettings()
     scan: ScanSettings = ScanSettings()
     harmonics: HarmonicSettings = HarmonicSettings()
