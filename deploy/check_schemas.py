@@ -8,6 +8,7 @@ from pathlib import Path
 import jsonschema
 import kubernetes_validate
 import yaml
+from dask.utils import parse_bytes
 
 HERE = Path(__file__).parent
 JOB_DEFINITION = (
@@ -21,6 +22,17 @@ def strict(schema: object) -> object:
         return schema
     closed = {"additionalProperties": False} if "properties" in schema else {}
     return closed | {key: strict(value) for key, value in schema.items()}
+
+
+def check_job(spec: dict) -> None:
+    """What the schema lets through, and the operator or Dask then gets wrong."""
+    assert spec["job"]["spec"]["restartPolicy"] == "Never", "a failed job would keep its cluster"
+    cluster = spec["cluster"]["spec"]
+    for role in ("scheduler", "worker"):  # these become Deployments
+        assert cluster[role]["spec"].get("restartPolicy", "Always") == "Always"
+    [worker] = cluster["worker"]["spec"]["containers"]
+    own = parse_bytes(worker["args"][worker["args"].index("--memory-limit") + 1])
+    assert 2e9 <= own < parse_bytes(worker["resources"]["limits"]["memory"] + "B")
 
 
 def main() -> None:
@@ -37,6 +49,7 @@ def main() -> None:
     jsonschema.validate(
         job["spec"], strict(schema["properties"]["spec"]), jsonschema.Draft4Validator
     )
+    check_job(job["spec"])
     print("Passed: the Compose and Kubernetes files match their schemas.")
 
 

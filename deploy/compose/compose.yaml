@@ -19,13 +19,19 @@ services:
     command: [dask, scheduler, --protocol, tls, --port, "8786", --dashboard-address, ":8787"]
     networks: [cluster, dashboard]
     ports: ["127.0.0.1:8787:8787"]
+    healthcheck:
+      test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/8787"]
+      interval: 5s
+      retries: 24
 
   worker:
     <<: *member
     command:
       [dask, worker, "tls://scheduler:8786", --nthreads, "1", --memory-limit, 2GB,
        --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-    depends_on: [scheduler]
+    depends_on:
+      scheduler: {condition: service_healthy}
+    restart: unless-stopped # a worker that loses its scheduler ends, with status 0
     deploy:
       replicas: ${WORKERS:-2}
 
@@ -37,5 +43,5 @@ services:
 
 networks:
   cluster:
-    internal: true # no way out of the machine
+    internal: true # no way out of the machine, but for the scheduler's second network
   dashboard: {} # Docker publishes no port of an internal network

@@ -3,6 +3,7 @@
 set -euo pipefail
 umask 077
 mkdir "${1:?give a new folder for the keys}"
-openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 365 \
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 \
+    -pkeyopt ec_param_enc:named_curve -nodes -days 365 \
     -subj /CN=facesphere -addext keyUsage=digitalSignature,keyCertSign \
     -keyout "$1/key.pem" -out "$1/cert.pem"

@@ -12,14 +12,18 @@ spec:
         securityContext:
           runAsNonRoot: true
           fsGroup: 1000
+          # Otherwise each new pod opens the study to the group, and changes every scan's date.
+          fsGroupChangePolicy: OnRootMismatch
           seccompProfile: {type: RuntimeDefault}
         volumes:
           - name: data
             persistentVolumeClaim: {claimName: data}
           - name: keys
             secret: {secretName: keys, defaultMode: 288} # 0440
-      restartPolicy: OnFailure # a second try goes on from where the first stopped
-      containers:
+      # The operator removes the cluster only when this pod has succeeded or failed for good.
+      restartPolicy: Never
+      activeDeadlineSeconds: 86400
+      initContainers:
         - <<: &container
             image: registry.example.org/facesphere:0.1.0
             securityContext:
@@ -31,6 +35,10 @@ spec:
             volumeMounts:
               - {name: data, mountPath: /data}
               - {name: keys, mountPath: /keys, readOnly: true}
+          name: await-scheduler # the operator starts all pods at once
+          args: [timeout, "900", bash, -c, "until : </dev/tcp/study-scheduler/8786; do sleep 2; done"]
+      containers:
+        - <<: *container
           name: job
           args:
             [facesphere, run, /data/scans, --out, /data/study,
@@ -44,12 +52,14 @@ spec:
             - <<: *container
               name: scheduler
               args:
-                [dask, scheduler, --protocol, tls, --port, "8786", --dashboard-address, ":8787"]
+                [dask, scheduler, --protocol, tls, --port, "8786",
+                 --dashboard-address, "127.0.0.1:8787"] # it has no login
               ports:
                 - {name: tcp-comm, containerPort: 8786, protocol: TCP}
-                - {name: http-dashboard, containerPort: 8787, protocol: TCP}
-              readinessProbe:
-                httpGet: {port: http-dashboard, path: /health}
+              startupProbe:
+                tcpSocket: {port: tcp-comm}
+                periodSeconds: 2
+                failureThreshold: 150
         service:
           type: ClusterIP
           selector:
@@ -57,7 +67,6 @@ spec:
             dask.org/component: scheduler
           ports:
             - {name: tcp-comm, port: 8786, targetPort: tcp-comm, protocol: TCP}
-            - {name: http-dashboard, port: 8787, targetPort: http-dashboard, protocol: TCP}
       worker:
         replicas: 8
         spec:
@@ -65,6 +74,8 @@ spec:
           containers:
             - <<: *container
               name: worker
+              # Without --memory-limit, Dask divides the pod's memory by the node's cores.
               args:
                 [dask, worker, "tls://study-scheduler:8786", --name, $(DASK_WORKER_NAME),
-                 --nthreads, "1", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+                 --nthreads, "1", --memory-limit, 2.5GiB,
+                 --no-dashboard, --dashboard-address, "127.0.0.1:0"]

@@ -5,7 +5,7 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
-# The dashboard has no login, so nothing outside the namespace may connect.
+# Beside TLS, a second barrier: nothing outside the namespace may connect.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -24,6 +24,7 @@ def main() -> None:
     parser.add_argument("--partition")
     parser.add_argument("--account")
     parser.add_argument("--interface", help="the network that the nodes share, such as ib0")
+    parser.add_argument("--own-interface", help="this host's name for that network, if it differs")
     parser.add_argument(
         "--shared", default=Path.home(), help="a folder that all nodes see, for keys and job logs"
     )
@@ -40,11 +41,15 @@ def main() -> None:
             processes=options.cores,
             memory=f"{options.gb * options.cores}GB",
             interface=options.interface,
+            death_timeout=300,  # many workers load slowly from one shared disk
             security=True,
             shared_temp_directory=str(private),
             log_directory=str(private),
             # Dask's web pages have no login.
-            scheduler_options={"dashboard_address": "127.0.0.1:0"},
+            scheduler_options={
+                "dashboard_address": "127.0.0.1:0",
+                "interface": options.own_interface or options.interface,
+            },
             worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
             job_script_prologue=[f"export {name}={value}" for name, value in ALLOCATOR.items()],
         ) as cluster,
@@ -60,3 +65,5 @@ if __name__ == "__main__":
         main()
     except facesphere.FacesphereError as error:
         sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

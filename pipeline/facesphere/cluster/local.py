@@ -50,9 +50,12 @@ CONFIG = {
 }
 
 
+def most_workers() -> int:
+    return max(1, min(CPU_COUNT, int(MEMORY_LIMIT / BYTES_A_WORKER)))
+
+
 def workers_for(scans: int) -> int:
-    most = min(CPU_COUNT, int(MEMORY_LIMIT / BYTES_A_WORKER))
-    return max(1, min(most, math.ceil(scans / SCANS_A_WORKER)))
+    return max(1, min(most_workers(), math.ceil(scans / SCANS_A_WORKER)))
 
 
 class LocalCluster:
