@@ -36,11 +36,7 @@ def _listing(parser: Parser) -> None:
     add("source", metavar="SOURCE", help="a folder of scans, or a manifest CSV; local or a URL")
     add("--pattern", help="how subjects are told from file names (docs/your-data.md)")
     add("--subset", help="a dataset's named subset, or LABEL=VALUE[,VALUE]")
-    add(
-        "--merge-by",
-        metavar="COLUMN",
-        help="merge a person's files that share a value here",
-    )
+    add("--merge-by", metavar="COLUMN", help="merge a person's files that share a value here")
     add("--encoding", help="the manifest's text encoding, if it is not UTF-8")
 
 
@@ -62,11 +58,7 @@ def _source(parser: Parser) -> None:
 def _scan(parser: Parser) -> None:
     add = parser.add_argument
     add("--unit", help="mm, cm, m, in, millimetres per unit, or free (default: found)")
-    add(
-        "--intrinsics",
-        metavar="FX,FY,CX,CY",
-        help="the depth camera's; or a JSON or YAML file",
-    )
+    add("--intrinsics", metavar="FX,FY,CX,CY", help="the depth camera's; or a JSON or YAML file")
 
 
 def _study(parser: Parser) -> None:
