@@ -19,6 +19,7 @@ def blocks(page, language):
 
 
 def commands(page):
+    """The words of each `facesphere` command in the blocks that show no output."""
     lines = "".join(blocks(page, ("", "sh"))).replace("\\\n", "").splitlines()
     return [shlex.split(line, comments=True) for line in lines if line.startswith("facesphere ")]
 
@@ -32,7 +33,7 @@ def run_examples(root, *pages):
 
 
 def run_manual(root):
-    """The Python examples in the docs of a checkout, from a folder that holds `scans`."""
+    """The Python examples of release 0.1.0's docs, from a folder that holds `scans`."""
     names = run_examples(root, "api.md", "study-format.md")
     assert names["accepted"].shape == names["shf"].shape == (12, 676)
     assert "profile" in names["results"]["methods"]
@@ -41,11 +42,17 @@ def run_manual(root):
 
     names = run_examples(root, "architecture.md")
     assert "outline" in names["results"]["methods"]
+    check_reader(names)
+
+
+def check_reader(names):
+    """The reader that architecture.md defines."""
     raw = io.BytesIO((2).to_bytes(4, "little") + np.arange(6, dtype="<f4").tobytes())
     assert names["read_raw"](names["Source"](raw)).points.tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
 def run_recognition_commands(root):
+    """The commands in that release's page on `verify` and `identify`."""
     manifest = write_scans("people", people=12, takes=2, seed=8)
     facesphere.run(manifest, "study", settings={"evaluation.methods": ["fused"]}, quiet=True)
     for name, take in {"a": 0, "b": 1, "probe1": 0, "probe2": 1}.items():
