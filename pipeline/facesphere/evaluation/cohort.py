@@ -6,33 +6,35 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter, itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from facesphere.cluster.graphs import constant, task
 from facesphere.errors import FacesphereError
 from facesphere.evaluation.masks import read_mask
-from facesphere.evaluation.similarity import ScoreMatrix, Scorer, tally_graph
+from facesphere.evaluation.scorer import Scorer
+from facesphere.evaluation.similarity import counter_graph, score_matrix, tally_graphs, tile_size
 from facesphere.evaluation.split import label, numbered
+from facesphere.methods.matchers import FUSED, MATCHERS, SURFACE
 from facesphere.methods.registry import is_built_in
 from facesphere.settings.sections import EvaluationSettings
+from facesphere_tasks.matching.fused import adaptation_scores
 from facesphere_tasks.metrics import protocols as rules
-from facesphere_tasks.metrics.summary import FIRST, ROLES, summarise, worst_errors
+from facesphere_tasks.metrics.summary import FIRST, ROLES, summarise
 from facesphere_tasks.metrics.tally import ALL
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
 
     from facesphere.methods.method import Method
-    from facesphere.study import ScanTable
+    from facesphere.study import Draft, ScanTable
 
 MOST_GENUINE_PAIRS = 20_000_000
 MOST_VALUES = 50
 """A label with more values than this is no grouping."""
 _PATH = re.compile(r"^[/\\~]|[^\d][/\\].*[/\\]")
-WORST = 12
 PLAIN = {
     "pose": ("", "frontal", "front", "neutral", "none", "0"),
     "occlusion": ("", "none", "no", "false", "0"),
@@ -48,6 +50,14 @@ TITLES = {
     "neutral_vs_neutral": "Neutral against neutral",
     "neutral_vs_non_neutral": "Neutral against non-neutral",
 }
+
+
+class Counting(NamedTuple):
+    """One method's lazy `Tally` and `Plan`, and the files of its scores that were staged."""
+
+    tally: Delayed
+    plan: Delayed
+    scores: Delayed
 
 
 @dataclass(frozen=True)
@@ -80,38 +90,41 @@ class Cohort:
         shared = (rows, (self.people, self.protocols, self.captures), labels)
         return tuple(constant("describe_cohort", value) for value in shared)
 
-    def figures(
-        self,
-        method: Method,
-        templates: Delayed,
-        resamples: int = 0,
-        seed: int = 0,
-        tile: int | None = None,
-        matrix: ScoreMatrix | None = None,
-    ) -> dict[str, Delayed]:
-        """A method's lazy `figures`, its worst `errors`, and the files staged of its `scores`."""
-        name, labels = method.name, self._shared[2]
-        plan, tally, scores = self.tallied(method, templates, tile, matrix)
-        return {
-            "figures": task(f"figures_{name}", summarise, tally, plan, labels, resamples, seed),
-            "errors": task(f"errors_{name}", worst_errors, tally, plan, WORST),
-            "scores": scores,
-        }
+    def figures(self, name: str, counted: Counting, resamples: int = 0, seed: int = 0) -> Delayed:
+        """A method's lazy figures."""
+        labels = self._shared[2]
+        return task(f"figures_{name}", summarise, *counted[:2], labels, resamples, seed)
 
-    def tallied(
+    def count(
         self,
-        method: Method,
-        templates: Delayed,
+        templates: Mapping[Method, Delayed],
         tile: int | None,
-        matrix: ScoreMatrix | None = None,
-    ) -> tuple[Delayed, Delayed, Delayed]:
-        """A method's lazy `Plan` and `Tally`, and the files staged for `matrix`."""
-        name, (rows, layout, _) = method.name, self._shared
-        make = partial(Scorer, name, method.compare, trusted=is_built_in(method))
-        scorer = task(f"plan_{name}", make, templates, rows)
-        plan, counted = tally_graph(name, scorer, self.people, layout, tile, matrix)
-        tally, scores = (task(f"merge_{name}", itemgetter(side), counted) for side in (0, 1))
-        return plan, tally, scores
+        study: Draft | None = None,
+        keep_scores: bool = False,
+    ) -> dict[str, Counting]:
+        """All pairs under each method. The `study` is where scores and checkpoints are staged."""
+        (rows, layout, _), scans = self._shared, len(self.rows)
+        tile, counters = tile_size(scans, tile), {}
+        for method, own in templates.items():
+            name, adds = method.name, adaptation_scores if method == FUSED else None
+            make = partial(Scorer, name, method.compare, trusted=is_built_in(method), adds=adds)
+            matrix = score_matrix(study, name, scans, tile) if study and keep_scores else None
+            scorer = task(f"plan_{name}", make, own, rows)
+            counters[method] = counter_graph(name, scorer, self.people, layout, matrix)
+        families = [[method] for method in templates]
+        if SURFACE in templates and FUSED in templates:
+            families = [[SURFACE, FUSED], *(own for own in families if own[0] not in MATCHERS)]
+        files = study and constant("open_checkpoints", study.files.under())
+        counted = {}
+        for family in families:
+            # A user's code may have changed under the same version.
+            checkpoints = files if is_built_in(family[0]) else None
+            together = {method.name: counters[method] for method in family}
+            for name, graph in tally_graphs(together, scans, tile, checkpoints).items():
+                tally, scores = (task(f"merge_{name}", itemgetter(side), graph) for side in (0, 1))
+                plan = task(f"plan_{name}", attrgetter("plan"), together[name])
+                counted[name] = Counting(tally, plan, scores)
+        return counted
 
     def titles(self) -> dict[str, Any]:
         return {name: TITLES.get(name, name) for name in self.protocols}

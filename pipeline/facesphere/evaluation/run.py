@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import facesphere
+from facesphere.cluster.graphs import task
 from facesphere.evaluation import duplicates
 from facesphere.evaluation.calibration import rates_graph
 from facesphere.evaluation.cohort import Cohort, make_cohort
-from facesphere.evaluation.similarity import score_matrix, tile_size
 from facesphere.evaluation.split import Split, make_split
 from facesphere.evaluation.training import Training, plan_training
 from facesphere.methods import templates
@@ -25,6 +25,7 @@ from facesphere.methods.models import Record, SavedModel, put_model
 from facesphere.settings.sections import is_selection
 from facesphere.study.arrays import group_files
 from facesphere.study.layout import MODELS, NAMED_SCORES, REVIEW, SCORES
+from facesphere_tasks.metrics.summary import worst_errors
 from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, HEADLINE_FAR
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from facesphere.study import Draft, Snapshot
 
 MOST_KEPT_SCANS = 6000
+WORST = 12
 PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "zarr")
 SHARED_SETTINGS = {"seed", "harmonics", "patterns", "selection", "evaluation"}
 """Other sections may hold paths and names."""
@@ -118,22 +120,23 @@ def _scoring_graph(
     keep_scores: bool,
 ) -> dict[str, dict[str, Any]]:
     """Each method's `figures`, `errors` and `rates`, and its `templates` and `scores` files."""
-    options, graph = settings.evaluation, {}
-    tile = options.tile or tile_size(len(cohort.rows))
-    # `identify` will want everyone's templates under the best of its methods.
-    best = next((method for method in MATCHERS if method in methods), None)
+    options, embedded, graph = settings.evaluation, {}, {}
     for method in methods:
-        rows = np.flatnonzero(draft.scans.ok) if method == best else cohort.accepted
+        # `identify` and the label check want everyone's templates under the matchers.
+        rows = np.flatnonzero(draft.scans.ok) if method in MATCHERS else cohort.accepted
         embedding = templates.Embedding(draft, method, rows)
-        embedded, parts = embedding.graph(training.models[method.name].arrays)
-        matrix = score_matrix(draft, method.name, len(cohort.rows), tile) if keep_scores else None
-        own = cohort.figures(method, embedded, options.resamples, settings.seed, tile, matrix)
-        graph[method.name] = own | {"templates": parts}
+        embedded[method], parts = embedding.graph(training.models[method.name].arrays)
+        graph[method.name] = {"templates": parts}
         if method in MATCHERS:
             people = cohort.people[draft.scans.ok[cohort.rows]]
-            graph[method.name]["rates"] = rates_graph(
-                method.name, embedded, cohort.accepted, people
-            )
+            rates = rates_graph(method.name, embedded[method], cohort.accepted, people)
+            graph[method.name]["rates"] = rates
+    for name, own in cohort.count(embedded, options.tile, draft, keep_scores).items():
+        graph[name] |= {
+            "figures": cohort.figures(name, own, options.resamples, settings.seed),
+            "errors": task(f"errors_{name}", worst_errors, own.tally, own.plan, WORST),
+            "scores": own.scores,
+        }
     return graph
 
 

@@ -1,21 +1,25 @@
 """All pairs of a cohort, tile by tile, down to one tally.
 
-`compare` only ever sees the same blocks of scans, whatever the size of a tile or the number of
-workers, so that rounding is the same too.
+The scans are cut into a bounded number of bands, and a task counts the tiles between two bands.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from facesphere.cluster.graphs import constant, reduce, task
-from facesphere.errors import FacesphereError
+import facesphere
+from facesphere.cluster.graphs import reduce, task
+from facesphere.evaluation.scorer import BLOCK, LARGE_BLOCK, LARGE_COHORT, Scorer
 from facesphere.study.arrays import NewArray
-from facesphere.study.files import Files
+from facesphere.study.checkpoints import Arrays, remembered
+from facesphere.study.files import Files, checksum, digest
 from facesphere.study.layout import SCORES
 from facesphere_tasks.metrics import tally
 from facesphere_tasks.metrics.protocols import Protocol
@@ -25,94 +29,24 @@ from facesphere_tasks.selection.blocks import whole_people
 if TYPE_CHECKING:
     from dask.delayed import Delayed
 
-    from facesphere.methods.templates import Templates
     from facesphere.study import Draft
 
 Layout = tuple[np.ndarray, Mapping[str, Protocol], np.ndarray]
 """Each scan's person, the protocols, and each scan's capture."""
 Counted = tuple[Tally, dict[str, str]]
 """A tally, and the name and checksum of each file of scores that was staged with it."""
-BLOCK = 256
+MOST_BANDS = 32
+"""These make 528 tasks, each of a few seconds at 200,000 scans."""
 GENUINE_RUN = 32
 """Genuine pairs are scored within runs of whole people of about this many scans."""
-GENUINE_TASK = 2048
+GENUINE_TASK = 4096
+FLOOR_SCANS = 4096
 
 
-def tile_size(scans: int) -> int:
-    """Enough tiles to share out, none above four million scores."""
-    return BLOCK * int(np.clip(np.ceil(scans / (5 * BLOCK)), 2, 8))
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """One method on a cohort's scans, which are numbered from 0."""
-
-    name: str
-    compare: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    templates: Templates
-    rows: np.ndarray
-    """Each scan's row in the study; −1 if it was refused."""
-    trusted: bool = True
-    """False for a user's method, whose scores are checked."""
-
-    def tile(self, down: slice, across: slice) -> np.ndarray:
-        """Scores between two ranges that are equal or apart; NaN for refused scans."""
-        left = self._blocks(down)
-        right = left if down == across else self._blocks(across)
-        scores = np.full((len(self.rows[down]), len(self.rows[across])), np.nan, np.float32)
-        for place, (i, a) in enumerate(left):
-            for j, b in right[place:] if right is left else right:
-                block = self._compare(a, b)
-                if a is b:
-                    if not self.trusted:
-                        _check_similarity(self.name, block.astype(float))
-                    block = np.where(i[:, None] <= i, block, block.T)
-                scores[_cells(i, j)] = block
-                if right is left:
-                    scores[_cells(j, i)] = block.T
-        return scores
-
-    def _blocks(self, span: slice) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The places and templates of the accepted scans of each block."""
-        rows = self.rows[span]
-        accepted = np.flatnonzero(rows >= 0)
-        groups = np.split(accepted, np.searchsorted(accepted, range(BLOCK, len(rows), BLOCK)))
-        return [(group, self.templates.read(rows[group])) for group in groups if len(group)]
-
-    def _compare(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        block = np.asarray(self.compare(a, b))
-        if block.shape != (len(a), len(b)):
-            raise FacesphereError(
-                f"Method {self.name}: compare gave shape {block.shape} for {len(a)} and {len(b)} "
-                "templates. It must give a score for every pair."
-            )
-        return block
-
-
-def _check_similarity(method: str, scores: np.ndarray) -> None:
-    """Of some scans against themselves. A hundredth of the range is allowed for rounding."""
-    scores = np.where(np.isfinite(scores), scores, np.nan)
-    if len(scores) < 3 or np.isnan(scores).all():
-        return
-    rounding = 0.01 * (np.nanmax(scores) - np.nanmin(scores)) + 1e-4 * np.nanmax(np.abs(scores))
-    if len(uneven := np.argwhere(np.abs(scores - scores.T) > rounding)):
-        i, j = uneven[0]
-        raise FacesphereError(
-            f"Method {method}: compare is not symmetric. It gave {scores[i, j]:.6g} for a pair, "
-            f"and {scores[j, i]:.6g} the other way round. Return the mean of both."
-        )
-    alone = np.maximum.outer(scores.diagonal(), scores.diagonal())
-    if (scores > alone + rounding).any() and not (scores < alone - rounding).any():
-        raise FacesphereError(
-            f"Method {method}: compare looks like a distance, as a scan scores lowest against "
-            "itself. Higher must mean more alike: return its negative."
-        )
-
-
-def _cells(i: np.ndarray, j: np.ndarray) -> tuple[slice | np.ndarray, slice | np.ndarray]:
-    if i[-1] - i[0] == len(i) - 1 and j[-1] - j[0] == len(j) - 1:
-        return slice(i[0], i[-1] + 1), slice(j[0], j[-1] + 1)
-    return i[:, None], j
+def tile_size(scans: int, asked: int | None = None) -> int:
+    """Whole blocks. Unless `asked`: enough tiles to share out, none above four million scores."""
+    size = asked or BLOCK * int(np.clip(np.ceil(scans / (3 * BLOCK)), 2, 8))
+    return size + -size % (LARGE_BLOCK if scans > LARGE_COHORT else BLOCK)
 
 
 @dataclass(frozen=True)
@@ -122,7 +56,18 @@ class ScoreMatrix:
     array: NewArray
     files: Files
 
-    def stage(self, encoded: Mapping[str, bytes]) -> dict[str, str]:
+    def stage(self, scores: np.ndarray, down: slice, across: slice, plan: Plan) -> dict[str, str]:
+        """A tile and its mirror image. Its genuine scores become the ones that were counted."""
+        row, column = down.start, across.start
+        i, j, genuine = plan.genuine.pick(slice(*np.searchsorted(plan.genuine.i, [row, down.stop])))
+        here = (column <= j) & (j < across.stop)
+        scores[i[here] - row, j[here] - column] = genuine[here]
+        encoded = dict(self.array.metadata()) if row == column == 0 else {}
+        if row == column:
+            scores[j[here] - row, i[here] - column] = genuine[here]
+        else:
+            encoded |= self.array.encode((across, down), scores.T)
+        encoded |= self.array.encode((down, across), scores)
         return {name: self.files.stage(name, data) for name, data in encoded.items()}
 
 
@@ -132,38 +77,48 @@ def score_matrix(draft: Draft, method: str, scans: int, tile: int) -> ScoreMatri
     return ScoreMatrix(array, draft.published.under(path))
 
 
-def tally_graph(
-    name: str,
-    scorer: Delayed,
-    people: np.ndarray,
-    layout: Delayed,
-    tile: int | None = None,
-    matrix: ScoreMatrix | None = None,
-) -> tuple[Delayed, Delayed]:
-    """The lazy `Plan` of a `Scorer`; and its `Tally`, with the files staged for `matrix`.
+class Counter(NamedTuple):
+    """What a task needs to count one method's tiles."""
 
-    `layout` is a lazy `Layout`, which all methods share.
-    """
+    scorer: Scorer
+    plan: Plan
+    matrix: ScoreMatrix | None
+    key: str
+    """A hash of all that decides a tally."""
+
+
+def counter_graph(
+    name: str, scorer: Delayed, people: np.ndarray, layout: Delayed, matrix: ScoreMatrix | None
+) -> Delayed:
+    """The lazy `Counter` of a lazy `Scorer`. `layout` is a lazy `Layout`, shared by all methods."""
     genuine = [
         task(f"genuine_{name}", _genuine_pairs, scorer, layout, span.start, span.stop)
         for span in whole_people(people, GENUINE_TASK)
     ]
-    plan = task(f"plan_{name}", _plan, layout, genuine)
-    tile = tile or tile_size(len(people))
-    starts = range(0, len(people), tile)
-    output = matrix and constant(f"plan_{name}", matrix)
-    tiles = [
-        task(f"compare_{name}", _tally_tile, scorer, plan, row, column, tile, output)
-        for row in starts
-        for column in starts
-        if row <= column
+    return task(f"plan_{name}", partial(_counter, matrix), scorer, layout, genuine)
+
+
+def tally_graphs(
+    counters: Mapping[str, Delayed], scans: int, tile: int, checkpoints: Delayed | None = None
+) -> dict[str, Delayed]:
+    """Each method's lazy `Counted`. A method after the first only `adds` to the first's scores.
+
+    With `checkpoints`, a study's `Files`, an interrupted evaluation goes on from finished tasks.
+    """
+    band = tile * -(-scans // (tile * MOST_BANDS))
+    bands = [range(start, min(start + band, scans), tile) for start in range(0, scans, band)]
+    stage, together = f"compare_{next(iter(counters))}", list(counters.values())
+    parts = [
+        task(stage, partial(_count_bands, down, across), together, checkpoints)
+        for place, down in enumerate(bands)
+        for across in bands[place:]
     ]
-    return plan, reduce(f"merge_{name}", _merge, tiles, plan)
-
-
-def _merge(parts: list[Counted], plan: Plan) -> Counted:
-    tallies, staged = zip(*parts, strict=True)
-    return tally.merge(list(tallies), plan), {n: c for files in staged for n, c in files.items()}
+    graphs = {}
+    for place, (name, counter) in enumerate(counters.items()):
+        stage = f"merge_{name}"
+        own = [task(stage, itemgetter(place), part) for part in parts]
+        graphs[name] = reduce(stage, _merge, own, counter)
+    return graphs
 
 
 def _genuine_pairs(scorer: Scorer, layout: Layout, first: int, stop: int) -> Pairs:
@@ -175,27 +130,67 @@ def _genuine_pairs(scorer: Scorer, layout: Layout, first: int, stop: int) -> Pai
     return tally.join(parts)
 
 
-def _plan(layout: Layout, genuine: list[Pairs]) -> Plan:
-    return tally.make_plan(*layout[:2], tally.join(genuine))
+def _counter(
+    matrix: ScoreMatrix | None, scorer: Scorer, layout: Layout, genuine: list[Pairs]
+) -> Counter:
+    (people, protocols, _), floor = layout, -np.inf
+    if len(people) > LARGE_COHORT:
+        some = np.sort(np.random.default_rng(0).choice(len(people), FLOOR_SCANS, replace=False))
+        scores = replace(scorer, rows=scorer.rows[some]).tile(np.s_[:], np.s_[:])
+        floor = tally.floor_of(scores, people[some])
+    plan = tally.make_plan(people, protocols, tally.join(genuine), floor)
+    rules = [np.asarray(value) for rule in protocols.values() for value in vars(rule).values()]
+    key = digest(
+        (facesphere.__version__, scorer.name, list(protocols), floor, matrix is None),
+        [part.checksum for part in scorer.templates.parts],
+        [checksum(a) if a.ndim else a.item() for a in (scorer.rows, people, *plan.genuine, *rules)],
+    )
+    return Counter(scorer, plan, matrix, key)
 
 
-def _tally_tile(
-    scorer: Scorer, plan: Plan, row: int, column: int, size: int, matrix: ScoreMatrix | None
-) -> Counted:
-    down, across = slice(row, row + size), slice(column, column + size)
-    scores, staged = scorer.tile(down, across), dict[str, str]()
-    if matrix is not None:
-        # What is stored is what was counted, to the last bit.
-        i, j, genuine = plan.genuine.pick(
-            slice(*np.searchsorted(plan.genuine.i, [row, row + size]))
+def _count_bands(
+    down: range, across: range, counters: Sequence[Counter], checkpoints: Files | None
+) -> list[Counted]:
+    """`down` and `across` step from tile to tile."""
+
+    def count() -> Arrays:
+        arrays = {}
+        for place, (counted, staged) in enumerate(_count_tiles(down, across, counters)):
+            own = counted.as_arrays() | {"staged": np.array(json.dumps(staged))}
+            arrays |= {f"{place}/{name}": array for name, array in own.items()}
+        return arrays
+
+    def unpacked(arrays: Arrays) -> list[Counted]:
+        each = (
+            {name[2:]: array for name, array in arrays.items() if name[0] == str(place)}
+            for place in range(len(counters))
         )
-        here = (column <= j) & (j < column + size)
-        scores[i[here] - row, j[here] - column] = genuine[here]
-        if row == column:
-            scores[j[here] - row, i[here] - column] = genuine[here]
-        else:
-            staged |= matrix.stage(matrix.array.encode((across, down), scores.T))
-        staged |= matrix.stage(matrix.array.encode((down, across), scores))
-        if row == column == 0:
-            staged |= matrix.stage(matrix.array.metadata())
-    return tally.tally_tile(scores, row, column, plan), staged
+        return [(Tally.from_arrays(own), json.loads(own["staged"].item())) for own in each]
+
+    def has_its_scores(arrays: Arrays) -> bool:
+        assert checkpoints
+        staged = {name: own for _, files in unpacked(arrays) for name, own in files.items()}
+        return all(map(replace(checkpoints, checksums=staged, pending=True).find, staged))
+
+    key = digest([counter.key for counter in counters], str(down), str(across))
+    return unpacked(remembered(checkpoints, key, count, has_its_scores))
+
+
+def _count_tiles(down: range, across: range, counters: Sequence[Counter]) -> list[Counted]:
+    totals: list[Counted] = []
+    for row, column in ((row, column) for row in down for column in across if row <= column):
+        spans = slice(row, row + down.step), slice(column, column + down.step)
+        first, *others = (counter.scorer for counter in counters)
+        base = first.tile(*spans)
+        tiles = [base, *(scorer.added_to(base, *spans) for scorer in others)]
+        counted = []
+        for scores, (_, plan, matrix, _) in zip(tiles, counters, strict=True):
+            staged = matrix.stage(scores, *spans, plan) if matrix else {}
+            counted.append((tally.tally_tile(scores, row, column, plan), staged))
+        totals = [*map(_merge, zip(totals, counted, strict=True), counters)] if totals else counted
+    return totals
+
+
+def _merge(parts: Sequence[Counted], counter: Counter) -> Counted:
+    tallies, staged = zip(*parts, strict=True)
+    return tally.merge(tallies, counter.plan), {n: c for own in staged for n, c in own.items()}

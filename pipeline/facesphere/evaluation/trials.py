@@ -103,9 +103,8 @@ class Trials:
             rows = cohort.accepted if method.train else np.flatnonzero(study.scans.ok)
             made = Embedding(study, method, rows, inputs.computed(method.inputs))
             self._templates[embedding], _ = made.graph(training.models[name].arrays)
-        plan, tally, _ = cohort.tallied(
-            method, self._templates[embedding], settings.evaluation.tile
-        )
+        embedded = {method: self._templates[embedding]}
+        tally, plan, _ = cohort.count(embedded, settings.evaluation.tile)[name]
         chosen = np.isin(np.unique(study.scans.subject), study.scans.subject[split.test])
         trial = task(f"figures_{name}", headline, tally, plan, self.resamples, seed, chosen)
         return self._figures.setdefault(key, trial)

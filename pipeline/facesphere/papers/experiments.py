@@ -39,7 +39,8 @@ def paper_results(
     lazy, untrained = {}, constant("plan_papers", {})
     for label, method in (methods | second_paper.variants(settings)).items():
         templates, _ = Embedding(draft, method, everyone.accepted).graph(untrained)
-        lazy[label] = everyone.figures(method, templates, tile=settings.evaluation.tile)["figures"]
+        counted = everyone.count({method: templates}, settings.evaluation.tile)[method.name]
+        lazy[label] = everyone.figures(method.name, counted)
     graph = lazy, first_paper.graph(draft, settings, evaluation.split, evaluation.models)
     whole, first = cluster.compute("evaluate", graph)
     return [

@@ -21,7 +21,7 @@ from facesphere_tasks.matching.calibration import (
     calibrate,
     measurable_rates,
 )
-from facesphere_tasks.matching.fused import parts_of
+from facesphere_tasks.matching.fused import adaptation_scores, parts_of
 from facesphere_tasks.matching.likelihood import likelihood_scores
 from facesphere_tasks.matching.surface import built_in_calibration, evidence, least_evidence
 
@@ -53,9 +53,9 @@ class Pairs(NamedTuple):
 
 def compare(first: np.ndarray, second: np.ndarray) -> Pairs:
     """(a, b) pairs of templates (a, T) and (b, T), of `surface` or of `fused`."""
-    (a, adapted_a), (b, adapted_b) = parts_of(first), parts_of(second)
+    a, b = parts_of(first)[0], parts_of(second)[0]
     own = likelihood_scores(a, b)
-    return Pairs(own + adapted_a @ adapted_b.T, own, evidence(a, b))
+    return Pairs(own + adaptation_scores(first, second), own, evidence(a, b))
 
 
 class Rates(NamedTuple):

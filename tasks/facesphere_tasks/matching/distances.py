@@ -4,13 +4,21 @@ Each takes (a, F) and (b, F) and returns (a, b) float32. Passing the same array 
 work.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import kernel
+from facesphere_tasks.lanes import loaders, read_only, total
 
+LANES = 8
+load, _, every = loaders(LANES)
 _PANEL = 512
-_NEARLY_EMPTY = np.float32(1e-18)
-"""Stands for an empty bin, so that 0/0 is 0. Its square is still a normal float32."""
+_TERMS, _RANGE = 6, 20
+"""So many terms of χ² share a division. Reciprocals are kept within 2 to the ± `_RANGE`, so that
+their product is a normal float32; a bin under 10⁻¹² of the fullest then counts as empty."""
+_CACHED_ROWS, _CACHED_BINS = 64, 26 * _TERMS * LANES
 
 
 def euclidean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -50,50 +58,95 @@ def _with_norms(rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
 def chi_square(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """χ² between histograms, Σ (p − q)² / (p + q): equation 3 of the 3DLBP paper.
 
-    Bins hold counts or shares, from 0 to about 10¹². One that is empty in both adds nothing.
+    It is computed as 2 H(p, p) + 2 H(q, q) − 4 H(p, q), with H(p, q) = Σ 1 / (1/p + 1/q), which
+    takes a third of the arithmetic. Equal histograms give exactly 0, and others are right to about
+    a millionth of their total count. A bin that is empty in both adds nothing.
     """
     if a.shape[1] != b.shape[1]:
         raise ValueError(f"histograms of {a.shape[1]} and {b.shape[1]} bins cannot be compared")
-    left = _halved(a)
-    right = left if a is b else _halved(b)
-    distances = np.zeros((len(left), len(right)), np.float32)
-    _chi_square(left, right, a is b, distances)
+    distances = np.zeros((len(a) + -len(a) % 4, len(b) + -len(b) % 4), np.float32)
+    fullest = max(float(np.fmax.reduce(side, None, initial=0)) for side in (a, b))
+    unit = 2.0 ** max(math.frexp(fullest)[1] - _RANGE, -126)
+    for start in range(0, a.shape[1], _CACHED_BINS):
+        some = np.s_[:, start : start + _CACHED_BINS]
+        left = _reciprocals(read_only(a[some]), unit)
+        right = left if a is b else _reciprocals(read_only(b[some]), unit)
+        _add_chi_square(left, right, a is b, unit, distances)
+    if a is b:
+        _mirror(distances)
     return distances[: len(a), : len(b)]
 
 
-def _halved(histograms: np.ndarray) -> np.ndarray:
-    """(rows, 2, bins / 2), with both counts padded to even numbers, as the kernel needs."""
+@kernel
+def _mirror(square: np.ndarray) -> None:
+    """Copy the upper triangle to the lower."""
+    for top in range(0, len(square), 32):
+        for j in range(top, len(square)):
+            for i in range(top, min(top + 32, j)):
+                square[j, i] = square[i, j]
+
+
+@kernel
+def _reciprocals(histograms: np.ndarray, unit: float) -> np.ndarray:
+    """Padded with empty bins and rows, to the counts that `_harmonic_sums` takes."""
     rows, bins = histograms.shape
-    padded = np.zeros((rows + rows % 2, bins + -bins % 128), np.float32)
-    padded[:rows, :bins] = histograms
-    padded += _NEARLY_EMPTY
-    return padded.reshape(len(padded), 2, padded.shape[1] // 2)
+    empty, scale = np.float32(2.0**_RANGE), np.float32(unit)
+    padded = np.empty((rows + -rows % 4, bins + -bins % (_TERMS * LANES)), np.float32)
+    padded[rows:], padded[:, bins:] = empty, empty
+    for row in range(rows):
+        for k in range(bins):
+            value = scale / abs(histograms[row, k])
+            padded[row, k] = empty if value > empty else value
+    return padded
 
 
-@vector_kernel
-def _two_terms(p: np.float32, q: np.float32, r: np.float32, s: np.float32) -> np.float32:
-    """Two bins over a common denominator: division is what limits the speed."""
-    return ((p - q) * (p - q) * (r + s) + (r - s) * (r - s) * (p + q)) / ((p + q) * (r + s))
+@kernel
+def _add_chi_square(
+    a: np.ndarray, b: np.ndarray, symmetric: bool, unit: float, out: np.ndarray
+) -> None:
+    """Four rows at a time against a panel of `b` that stays in the cache."""
+    alone_a = _with_themselves(a)
+    alone_b = alone_a if symmetric else _with_themselves(b)
+    for panel in range(0, len(b), _CACHED_ROWS):
+        stop = min(panel + _CACHED_ROWS, len(b))
+        for top in range(0, stop if symmetric else len(a), 4):
+            for j in range(max(panel, top) if symmetric else panel, stop):
+                for n, both in enumerate(_harmonic_sums(a, top, b, j)):
+                    out[top + n, j] += 2 * unit * abs(alone_a[top + n] + alone_b[j] - 2 * both)
 
 
-@vector_kernel
-def _chi_square(a: np.ndarray, b: np.ndarray, symmetric: bool, out: np.ndarray) -> None:
-    """Two rows against two at a time, with a panel of `b` that stays in the cache."""
-    for panel in range(0, len(b), 16):
-        stop = min(panel + 16, len(b))
-        for i in range(0, stop if symmetric else len(a), 2):
-            for j in range(panel, stop, 2):
-                s00 = s01 = s10 = s11 = np.float32(0)
-                for k in range(a.shape[2]):
-                    p0, r0, p1, r1 = a[i, 0, k], a[i, 1, k], a[i + 1, 0, k], a[i + 1, 1, k]
-                    q0, t0, q1, t1 = b[j, 0, k], b[j, 1, k], b[j + 1, 0, k], b[j + 1, 1, k]
-                    s00 += _two_terms(p0, q0, r0, t0)
-                    s01 += _two_terms(p0, q1, r0, t1)
-                    s10 += _two_terms(p1, q0, r1, t0)
-                    s11 += _two_terms(p1, q1, r1, t1)
-                out[i, j], out[i, j + 1], out[i + 1, j], out[i + 1, j + 1] = s00, s01, s10, s11
-                if symmetric:
-                    out[j, i], out[j + 1, i], out[j, i + 1], out[j + 1, i + 1] = s00, s01, s10, s11
+@kernel
+def _with_themselves(rows: np.ndarray) -> np.ndarray:
+    sums = np.empty(len(rows))
+    for row in range(len(rows)):
+        sums[row] = _harmonic_sums(rows, row - row % 4, rows, row)[row % 4]
+    return sums
+
+
+@kernel
+def _harmonic_sums(a: np.ndarray, top: int, b: np.ndarray, row: int) -> Any:
+    """H of four rows of reciprocals against one. A division takes as long as a dozen other steps,
+    so `_TERMS` terms are brought over a common denominator."""
+    bins = a.shape[1]
+    h0 = h1 = h2 = h3 = every(0)
+    for start in range(0, bins, _TERMS * LANES):
+        at, q = top * bins + start, load(b, row * bins + start)
+        n0 = n1 = n2 = n3 = every(1)
+        d0, d1 = q + load(a, at), q + load(a, at + bins)
+        d2, d3 = q + load(a, at + 2 * bins), q + load(a, at + 3 * bins)
+        for k in range(LANES, _TERMS * LANES, LANES):
+            q = load(b, row * bins + start + k)
+            n0, d0 = _plus_reciprocal(n0, d0, q + load(a, at + k))
+            n1, d1 = _plus_reciprocal(n1, d1, q + load(a, at + k + bins))
+            n2, d2 = _plus_reciprocal(n2, d2, q + load(a, at + k + 2 * bins))
+            n3, d3 = _plus_reciprocal(n3, d3, q + load(a, at + k + 3 * bins))
+        h0, h1, h2, h3 = h0 + n0 / d0, h1 + n1 / d1, h2 + n2 / d2, h3 + n3 / d3
+    return total(h0), total(h1), total(h2), total(h3)
+
+
+@kernel
+def _plus_reciprocal(numerator: Any, denominator: Any, value: Any) -> Any:
+    return numerator * value + denominator, denominator * value
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

@@ -94,8 +94,13 @@ def parts_of(templates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def fused_scores(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(a, b) float32 from templates (a, T) and (b, T)."""
-    (a, adapted_a), (b, adapted_b) = parts_of(first), parts_of(second)
-    return likelihood_scores(a, b) + adapted_a @ adapted_b.T
+    scores = likelihood_scores(parts_of(first)[0], parts_of(second)[0])
+    return scores + adaptation_scores(first, second)
+
+
+def adaptation_scores(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """What those scores add to the ones of `surface`."""
+    return parts_of(first)[1] @ parts_of(second)[1].T
 
 
 def _joined(rows: Mapping[str, np.ndarray], model: Model) -> np.ndarray:

@@ -13,16 +13,23 @@ cannot outvote the rest.
 
 import numpy as np
 
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import kernel
+from facesphere_tasks.lanes import bits_and_mantissa, loaders, read_only, store, total
 
-CODE = 16
+CODE = LANES = 16
+load, load_one, every = loaders(LANES)
 VARIANCE, WEIGHT, CREDIT = CODE, CODE + 1, CODE + 2
 BLOCK = CODE + 3
-_TILE = 256
-_LOG_SERIES = tuple(
-    map(np.float32, (0.0304522, -0.0554648, 0.0982307, -0.2216322, 0.6666837, 0.4054568))
-)
-"""A least-squares polynomial for log(1.5 + x) from x = −0.5 to 0.5, highest power first."""
+_ROWS = 6
+"""So many scans are scored at once against a panel of others, which fills AVX2's registers."""
+_CACHED, _RUN = 3, 17
+"""So many panels fit in the second-level cache, and so many blocks of one in the first."""
+
+# log(x) is _BIT (bits + polynomial(mantissa)) to within 6e-5. The polynomial is a minimax fit of
+# log2(m) − m − 126 for m from 1 to 2, highest power first; the credits take its constant term.
+_BIT = np.log(2) / 2**23
+_SERIES = tuple(np.float32(2**23 * c) for c in (-0.0816162, 0.6451451, -2.1206818, 3.0700977))
+_CONSTANT = 2**23 * -128.5128572
 
 
 def blocks_of(templates: np.ndarray) -> np.ndarray:
@@ -31,33 +38,16 @@ def blocks_of(templates: np.ndarray) -> np.ndarray:
 
 
 def likelihood_scores(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(a, b) float32 from templates (a, T) and (b, T). Above 0, one person is the likelier."""
+    """(a, b) float32 from templates (a, T) and (b, T). Above 0, one person is the likelier.
+
+    A pair's score is the same to the last bit in either order and in any company.
+    """
+    if first.shape[1] != second.shape[1]:
+        raise ValueError(f"templates of {first.shape[1]} and {second.shape[1]} numbers differ")
     if len(first) > len(second):
         return likelihood_scores(second, first).T
-    scores = np.zeros((len(first), len(second)), np.float32)
-    rows, row_numbers = _split(first)
-    rows = -2 * rows
-    for left in range(0, len(second), _TILE):
-        columns, column_numbers = _split(second[left : left + _TILE])
-        for top in range(0, len(first), _TILE):
-            part = slice(top, top + _TILE)
-            height = len(scores[part])
-            total = np.zeros((height, columns.shape[1]), np.float32)
-            together = max(_TILE // height, 1)  # blocks whose products fit in the cache
-            for start in range(0, len(rows), together):
-                some = slice(start, start + together)
-                products = rows[some, part] @ columns[some].swapaxes(1, 2)
-                _add_terms(products, row_numbers[some], top, column_numbers[some], total)
-            scores[part, left : left + _TILE] = total
-    return scores
-
-
-def _split(templates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes (blocks, N, CODE); and (blocks, 3, N): squared length plus variance, weight, credit."""
-    blocks = blocks_of(np.asarray(templates, np.float32))
-    codes, numbers = blocks[..., :CODE], blocks[..., CODE:].transpose(1, 2, 0).copy()
-    numbers[:, 0] += np.einsum("nbk,nbk->bn", codes, codes)
-    return codes.swapaxes(0, 1), numbers
+    rows, columns = (blocks_of(read_only(side)) for side in (first, second))
+    return _score(rows, columns)[: len(first), : len(second)]
 
 
 def expected_scores(first: np.ndarray, second: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -80,27 +70,76 @@ def expectation_terms(templates: np.ndarray) -> np.ndarray:
     return np.stack([weight, weight * credit, weight * np.log(variance)], 2)
 
 
-@vector_kernel
+@kernel
+def _panels(blocks: np.ndarray, width: int, factor: float) -> np.ndarray:
+    """(panels, blocks, BLOCK, width), padded with ones: so many scans side by side.
+
+    The codes are multiplied by `factor`, a variance gains its code's squared length, and a credit
+    is given in bits.
+    """
+    panels = np.ones((-(-len(blocks) // width), blocks.shape[1], BLOCK, width), np.float32)
+    for scan in range(len(blocks)):
+        panel, lane = panels[scan // width], np.uintp(scan % width)
+        for block in range(blocks.shape[1]):
+            code = load(blocks, (scan * blocks.shape[1] + block) * BLOCK)
+            for k in range(CODE):
+                panel[block, k, lane] = np.float32(factor) * blocks[scan, block, k]
+            panel[block, VARIANCE, lane] = blocks[scan, block, VARIANCE] + total(code * code)
+            panel[block, WEIGHT, lane] = blocks[scan, block, WEIGHT]
+            panel[block, CREDIT, lane] = blocks[scan, block, CREDIT] * (1 / _BIT) - _CONSTANT / 2
+    return panels
+
+
+@kernel
+def _score(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of blocks. The scores are padded to whole panels."""
+    rows = _panels(first, _ROWS, 1)
+    scores = np.empty((len(rows) * _ROWS, len(second) + -len(second) % LANES), np.float32)
+    squares, blocks = np.empty((_RUN, _ROWS, LANES), np.float32), first.shape[1]
+    for left in range(0, len(second), _CACHED * LANES):
+        columns = _panels(second[left : left + _CACHED * LANES], LANES, -2)
+        scores[:, left : left + _CACHED * LANES] = 0
+        for i in range(len(rows)):
+            for j in range(len(columns)):
+                corner = i * _ROWS * scores.shape[1] + left + j * LANES
+                for start in range(0, blocks, _RUN):
+                    down, across = rows[i, start : start + _RUN], columns[j, start : start + _RUN]
+                    _squares(down, across, squares)
+                    _add_terms(down, across, squares, scores, corner)
+    return scores
+
+
+@kernel
+def _squares(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """What the logarithm is taken of, for some blocks of a panel of rows and one of columns."""
+    for block in range(len(rows)):
+        row, column = block * BLOCK * _ROWS, block * BLOCK * LANES
+        at, lengths = row + VARIANCE * _ROWS, load(columns, column + VARIANCE * LANES)
+        a, b = lengths + load_one(rows, at), lengths + load_one(rows, at + 1)
+        c, d = lengths + load_one(rows, at + 2), lengths + load_one(rows, at + 3)
+        e, f = lengths + load_one(rows, at + 4), lengths + load_one(rows, at + 5)
+        for k in range(CODE):
+            at, codes = row + k * _ROWS, load(columns, column + k * LANES)
+            a, b = a + codes * load_one(rows, at), b + codes * load_one(rows, at + 1)
+            c, d = c + codes * load_one(rows, at + 2), d + codes * load_one(rows, at + 3)
+            e, f = e + codes * load_one(rows, at + 4), f + codes * load_one(rows, at + 5)
+        for n, squares in enumerate((a, b, c, d, e, f)):
+            store(out, (block * _ROWS + n) * LANES, squares)
+
+
+@kernel
 def _add_terms(
-    products: np.ndarray, rows: np.ndarray, top: int, columns: np.ndarray, total: np.ndarray
+    rows: np.ndarray, columns: np.ndarray, squares: np.ndarray, scores: np.ndarray, corner: int
 ) -> None:
-    """Add some blocks' terms to a tile of scores. The tile's rows start at `top` in `rows`."""
-    for block in range(len(products)):
-        lengths, weights, credits = columns[block, 0], columns[block, 1], columns[block, 2]
-        for i in range(total.shape[0]):
-            length, weight, credit = rows[block, :, top + i]
-            for j in range(total.shape[1]):
-                gain = credit + credits[j] - _log(length + lengths[j] + products[block, i, j])
-                total[i, j] += weight * weights[j] * gain
-
-
-@vector_kernel
-def _log(value: np.float32) -> np.float32:
-    """The natural logarithm of a positive number to 2e-5, in a form that vectorises."""
-    bits = np.float32(value).view(np.int32)
-    exponent = np.int32(np.int32(bits >> np.int32(23)) - np.int32(127))
-    mantissa = np.int32(np.int32(bits & np.int32(0x7FFFFF)) | np.int32(0x3F800000)).view(np.float32)
-    series = np.float32(0)
-    for coefficient in _LOG_SERIES:
-        series = series * (mantissa - np.float32(1.5)) + coefficient
-    return np.float32(exponent) * np.float32(0.6931472) + series
+    """Add those blocks' terms to the scores, from their flat index `corner`."""
+    for n in range(_ROWS):
+        score = every(0)
+        for block in range(len(rows)):
+            row, column = block * BLOCK * _ROWS + n, block * BLOCK * LANES
+            weight = load(columns, column + WEIGHT * LANES) * load_one(rows, row + WEIGHT * _ROWS)
+            credit = load(columns, column + CREDIT * LANES) + load_one(rows, row + CREDIT * _ROWS)
+            bits, m = bits_and_mantissa(load(squares, (block * _ROWS + n) * LANES))
+            series = ((every(_SERIES[0]) * m + every(_SERIES[1])) * m + every(_SERIES[2])) * m
+            score = score + weight * (credit - bits - (series + every(_SERIES[3])) * m)
+        at = corner + n * scores.shape[1]
+        store(scores, at, load(scores, at) + score * every(_BIT))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from facesphere_tasks.jit import kernel
 from facesphere_tasks.metrics.identification import Searches
 from facesphere_tasks.metrics.impostors import Impostors
 from facesphere_tasks.metrics.tally import Pairs
@@ -30,12 +31,11 @@ def resampled(
     """
     scores = np.fmax(genuine.scores, -np.inf)
     kept = np.argsort(scores, kind="stable")[:: -(-len(scores) // _MOST_PAIRS)]
-    scores, owner = scores[kept], people[genuine.i[kept]]
-    starts = np.arange(0, len(impostors.weights), max(1, len(impostors.weights) // _MOST_PAIRS))
-    others, weights = impostors.pairs.pick(starts), np.add.reduceat(impostors.weights, starts)
-    first, second = people[others.i], people[others.j]
-    false_accepts = np.searchsorted(-others.scores, -scores, side="right")
-    lower = np.searchsorted(scores, scores)
+    scores = scores[kept]
+    others = impostors.pairs
+    false_accepts = np.searchsorted(-others.scores, -scores, side="right").astype(np.uint32)
+    lower = np.searchsorted(scores, scores).astype(np.uint32)
+    whose = [people[scans].astype(np.uint32) for scans in (genuine.i[kept], others.i, others.j)]
     count = people[-1] + 1
     probes = np.bincount(people[searches.probes], minlength=count)
     hits = np.bincount(people[searches.probes], searches.hits(), count)
@@ -45,12 +45,43 @@ def resampled(
     figures, size = np.full((resamples, len(FIGURES)), np.nan), len(chosen)
     for row in figures:
         drawn = np.bincount(rng.integers(size, size=size), minlength=size)[chosen].astype(float)
-        accepts, rejects = _running(weights * drawn[first] * drawn[second]), _running(drawn[owner])
-        if accepts[-1] and rejects[-1]:
-            far, frr = accepts[false_accepts] / accepts[-1], rejects[lower] / rejects[-1]
-            verified = drawn[owner][far <= HEADLINE_FAR].sum() / rejects[-1]
-            row[:] = verified, np.maximum(far, frr).min(), drawn @ hits / (drawn @ probes or np.nan)
+        row[:2] = _rates(drawn, *whose, impostors.weights, false_accepts, lower)
+        if not np.isnan(row[0]):
+            row[2] = drawn @ hits / (drawn @ probes or np.nan)
     return figures
+
+
+@kernel
+def _rates(
+    drawn: np.ndarray,
+    owner: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    weights: np.ndarray,
+    false_accepts: np.ndarray,
+    lower: np.ndarray,
+) -> tuple[float, float]:
+    """The verification rate and EER when each person is `drawn` so often.
+
+    Genuine pairs ascend, each with its `owner` and the numbers of impostor pairs that reach it and
+    of genuine pairs that are `lower`. Impostor pairs, of a `first` and a `second` person, descend.
+    """
+    accepts, rejects = np.empty(len(weights) + 1), np.empty(len(owner) + 1)
+    impostors = genuine = 0.0
+    for pair in range(len(weights)):
+        accepts[pair] = impostors
+        impostors += weights[pair] * drawn[first[pair]] * drawn[second[pair]]
+    for pair in range(len(owner)):
+        rejects[pair] = genuine
+        genuine += drawn[owner[pair]]
+    if not impostors or not genuine:
+        return np.nan, np.nan
+    accepts[-1], verified, equal_error = impostors, 0.0, 1.0
+    for pair in range(len(owner)):
+        far = accepts[false_accepts[pair]] / impostors
+        verified += drawn[owner[pair]] * (far <= HEADLINE_FAR)
+        equal_error = min(equal_error, max(far, rejects[lower[pair]] / genuine))
+    return verified / genuine, equal_error
 
 
 def intervals(resamples: np.ndarray) -> dict[str, list[float]]:
@@ -83,7 +114,3 @@ def paired_test(difference: float, resamples: np.ndarray, people: int) -> dict[s
     reach = float(stdtrit(people - 1, 0.975)) * error
     p = max(p, 0.5 ** (people - 1))  # the chance that every person favours the same method
     return {"difference": difference, "low": difference - reach, "high": difference + reach, "p": p}
-
-
-def _running(values: np.ndarray) -> np.ndarray:
-    return np.cumulative_sum(values, include_initial=True)

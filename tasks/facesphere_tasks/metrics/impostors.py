@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.metrics.tally import ALL, Pairs, Tally, join
+from facesphere_tasks.metrics.tally import ALL, KEPT, Pairs, Tally, join
 from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, allowed_errors, far_ladder
 
 
@@ -30,10 +30,13 @@ class Impostors(NamedTuple):
         rungs = []
         for far in far_ladder(self.total, 4).tolist():
             threshold, allowed = self.threshold(far), int(allowed_errors(far, self.total))
+            above = self.weights[self.pairs.scores > threshold].sum()
+            if allowed < len(self.highest):
+                above = (self.highest[:allowed] > threshold).sum()
             rung = {
                 "far": far,
                 "threshold": threshold,
-                "false_accepts": round(self.weights[self.pairs.scores > threshold].sum()),
+                "false_accepts": round(above),
                 "exact": allowed < len(self.highest) or len(self.weights) == self.total,
                 "supported": allowed >= ENOUGH_ERRORS,
             }
@@ -42,19 +45,26 @@ class Impostors(NamedTuple):
 
 
 def impostors_of(tally: Tally) -> Impostors:
-    """The highest pairs at weight 1, and a weighted sample of the rest.
+    """The highest pairs at weight 1, and weighted samples of the rest.
 
     Of the pairs tied at the lowest kept score, the tally holds an arbitrary few. The sample stands
     in for all of them, so that the result does not depend on the size of a tile.
     """
-    highest, total = np.sort(tally.highest.scores)[::-1], tally.impostors[ALL]
-    pairs = tally.highest
-    weights = np.ones(len(highest))
-    if len(highest) < total:
-        above = pairs.pick(pairs.scores > highest[-1])
-        below = tally.sample.pick(tally.sample.scores <= highest[-1])
-        pairs = join([above, below])
-        weights = np.ones(len(pairs.i))
-        weights[len(above.i) :] = (total - len(above.i)) / max(len(below.i), 1)
+    kept, total = tally.highest, tally.impostors[ALL]
+    highest = np.sort(kept.scores)[::-1]
+    if len(highest) == total:
+        parts = [(kept, total)]
+    else:
+        above = kept.scores > highest[-1]
+        rest = tally.sample.pick(tally.sample.scores <= highest[-1]), total - int(above.sum())
+        if stride := len(highest) // (2 * KEPT):
+            middle = above & (kept.scores <= highest[KEPT])
+            lots = (kept.i.view(np.uint32) * np.uint32(40503) + kept.j.view(np.uint32)) % stride
+            top = kept.pick(above & ~middle)
+            parts = [(top, len(top.i)), (kept.pick(middle & (lots == 0)), int(middle.sum())), rest]
+        else:
+            parts = [(kept.pick(above), int(above.sum())), rest]
+    pairs = join([some for some, _ in parts])
+    weights = np.concatenate([np.full(len(p.i), count / max(len(p.i), 1)) for p, count in parts])
     order = np.lexsort([pairs.i.astype(np.int64) << 32 | pairs.j, -pairs.scores])
     return Impostors(pairs.pick(order), weights[order], highest, total)

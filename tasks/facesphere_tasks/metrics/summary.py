@@ -102,7 +102,7 @@ def _disjoint(pairs: Pairs, count: int) -> Pairs:
 
 
 def _protocol_figures(name: str, tally: Tally, plan: Plan) -> Figures:
-    curve = Roc(plan.genuine_scores[name], tally.false_accepts[name], tally.impostors[name])
+    curve = Roc(plan.ladders[name].genuine, tally.false_accepts[name], tally.impostors[name])
     figures: Figures = {
         "vr_at_far_0.001": None,
         "eer": None,

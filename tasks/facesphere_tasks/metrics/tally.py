@@ -7,20 +7,19 @@ them, and the tallies of tiles merge, in any grouping, to the same result.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from facesphere_tasks.jit import kernel
 from facesphere_tasks.metrics.protocols import Gallery, Protocol
-from facesphere_tasks.metrics.verification import (
-    HEADLINE_FAR,
-    ascending_genuine,
-    count_reaching,
-)
+from facesphere_tasks.metrics.verification import HEADLINE_FAR, Ladder, ladder_of
 
 ALL = "all_vs_all"
 KEPT = 2**15
 """The size of the sample of impostor pairs, and the fewest of the highest that are kept."""
+_GUESS_STEP = 61
 
 
 class Pairs(NamedTuple):
@@ -52,27 +51,41 @@ class Plan(NamedTuple):
     protocols: Mapping[str, Protocol]
     genuine: Pairs
     """The pairs of one person that count, in order of i and then j."""
-    genuine_scores: Mapping[str, np.ndarray]
-    """Each protocol's ascending genuine scores."""
+    ladders: Mapping[str, Ladder]
+    """Each protocol's genuine scores."""
     mated: Mapping[str, np.ndarray]
     """For each gallery, every probe's best score against its own person; −inf if there is none."""
     tail: int
+    """So many of the highest impostor pairs are kept,"""
+    floor: float
+    """and none that scores less than this."""
     stride: int
 
 
-def make_plan(people: np.ndarray, protocols: Mapping[str, Protocol], genuine: Pairs) -> Plan:
+def make_plan(
+    people: np.ndarray, protocols: Mapping[str, Protocol], genuine: Pairs, floor: float = -np.inf
+) -> Plan:
     genuine = genuine.pick(np.lexsort([genuine.j, genuine.i]))
-    genuine_scores, mated = {}, {}
+    ladders, mated = {}, {}
     for name, protocol in protocols.items():
         held = genuine.pick(protocol.holds(genuine.i, genuine.j))
-        genuine_scores[name] = ascending_genuine(held.scores)
+        ladders[name] = ladder_of(held.scores)
         if isinstance(protocol, Gallery):
             mated[name] = np.full(len(people), -np.inf, np.float32)
             probe = np.where(protocol.probes[held.i], held.i, held.j)
             np.fmax.at(mated[name], probe, held.scores)
     impostors = (len(people) ** 2 - int((np.bincount(people) ** 2).sum())) // 2
     tail = max(KEPT, int(1.25 * HEADLINE_FAR * impostors))
-    return Plan(people, protocols, genuine, genuine_scores, mated, tail, max(1, impostors // KEPT))
+    stride = max(1, impostors // KEPT)
+    return Plan(people, protocols, genuine, ladders, mated, tail, floor, stride)
+
+
+def floor_of(scores: np.ndarray, people: np.ndarray) -> float:
+    """From all pairs of some thousand scans drawn by lot: a score well below the headline
+    threshold, but high enough that the pairs above it fit in memory."""
+    impostors = scores[(people[:, None] < people) & ~np.isnan(scores)]
+    kept = int(2 * HEADLINE_FAR * len(impostors))
+    return float(np.partition(impostors, -kept)[-kept]) if kept > 1000 else -np.inf
 
 
 class Tally(NamedTuple):
@@ -92,39 +105,83 @@ class Tally(NamedTuple):
     highest: Pairs
     sample: Pairs
 
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        """By field, or by field/protocol."""
+        arrays = {}
+        for field, value in self._asdict().items():
+            if isinstance(value, dict):
+                arrays |= {f"{field}/{name}": np.asarray(own) for name, own in value.items()}
+            elif isinstance(value, Pairs):
+                arrays |= {f"{field}/{name}": own for name, own in value._asdict().items()}
+            else:
+                arrays[field] = value
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Tally:
+        fields: dict[str, Any] = {field: {} for field in cls._fields}
+        for key, array in arrays.items():
+            field, _, name = key.partition("/")
+            if name:
+                fields[field][name] = array if array.ndim else int(array)
+            elif field in fields:
+                fields[field] = array
+        return cls(**fields | {kept: Pairs(**fields[kept]) for kept in ("highest", "sample")})
+
 
 def tally_tile(scores: np.ndarray, row: int, column: int, plan: Plan) -> Tally:
     """Tally the cells above the diagonal of a tile whose corner is at (row, column)."""
     i = np.arange(row, row + scores.shape[0], dtype=np.int32)
     j = np.arange(column, column + scores.shape[1], dtype=np.int32)
-    impostor = (plan.people[i, None] < plan.people[j]) & ~np.isnan(scores)
+    scores = np.ascontiguousarray(scores, np.float32)
+    if plan.people[i[-1]] >= plan.people[j[0]]:  # from here on, all but impostors are NaN
+        scores = np.where(plan.people[i, None] < plan.people[j], scores, np.float32(np.nan))
     impostors, false_accepts, ahead, straddling, rival = {}, {}, {}, {}, {}
-    floor = -np.inf
     for name, protocol in plan.protocols.items():
-        ordered = scores[impostor & protocol.holds(i[:, None], j)]
-        ordered.sort()
-        impostors[name] = len(ordered)
-        false_accepts[name] = count_reaching(ordered, plan.genuine_scores[name])
-        if name == ALL and len(ordered) > plan.tail:
-            floor = ordered[-plan.tail]
+        held = None if name == ALL else protocol.holds(i[:, None], j)
+        impostors[name], false_accepts[name] = plan.ladders[name].count(scores, held)
         if isinstance(protocol, Gallery):
-            found = _search(scores, impostor, i, j, protocol, plan.mated[name], plan.people)
+            found = _search(scores, i, j, protocol, plan.mated[name], plan.people)
             ahead[name], straddling[name], rival[name] = found
-    highest = _highest(pairs_at(scores, impostor & (scores >= floor), row, column), plan.tail)
-    # Every scan meets every `stride`-th other, starting from a place scrambled by its number.
-    start = ((i.astype(np.int64) * 2654435761 >> 12) % plan.stride).astype(np.int32)
-    sample = pairs_at(scores, impostor & (start[:, None] == j % plan.stride), row, column)
     impostor_pairs = np.zeros(len(plan.people), np.int32)
-    impostor_pairs[i] += impostor.sum(1, dtype=np.int32)
-    impostor_pairs[j] += impostor.sum(0, dtype=np.int32)
-    return Tally(
-        impostors, false_accepts, ahead, straddling, rival, impostor_pairs, highest, sample
-    )
+    _count_scored(scores, impostor_pairs[row:], impostor_pairs[column:])
+    kept = _tail(scores, row, column, plan), _sample(scores, i, j, plan.stride)
+    return Tally(impostors, false_accepts, ahead, straddling, rival, impostor_pairs, *kept)
+
+
+@kernel
+def _count_scored(scores: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None:
+    for i in range(scores.shape[0]):
+        scored = 0
+        for j in range(scores.shape[1]):
+            is_scored = np.int32(scores[i, j] == scores[i, j])
+            by_column[j] += is_scored
+            scored += is_scored
+        by_row[i] += scored
+
+
+def _tail(scores: np.ndarray, row: int, column: int, plan: Plan) -> Pairs:
+    """A tile's highest pairs. A guess from a few of its cells spares a look at most of them."""
+    few, enough = scores.ravel()[::_GUESS_STEP], 2 * plan.tail // _GUESS_STEP
+    few = few[few >= plan.floor]
+    guess = np.partition(few, -enough)[-enough] if 0 < enough < len(few) else plan.floor
+    chosen = scores >= guess
+    if guess > plan.floor and np.count_nonzero(chosen) < plan.tail:
+        chosen = scores >= plan.floor
+    return _highest([pairs_at(scores, chosen, row, column)], plan.tail)
+
+
+def _sample(scores: np.ndarray, i: np.ndarray, j: np.ndarray, stride: int) -> Pairs:
+    """Every scan meets every `stride`-th other, starting from a place scrambled by its number."""
+    starts = ((i.astype(np.int64) * 2654435761 >> 12) - j[0]) % stride
+    places = starts[:, None] + np.arange(0, len(j), stride)
+    rows, columns = np.nonzero(places < len(j))[0], places[places < len(j)]
+    pairs = Pairs(i[rows], j[columns], scores[rows, columns])
+    return pairs.pick(~np.isnan(pairs.scores))
 
 
 def _search(
     scores: np.ndarray,
-    impostor: np.ndarray,
     i: np.ndarray,
     j: np.ndarray,
     gallery: Gallery,
@@ -133,40 +190,48 @@ def _search(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     ahead, rival = np.zeros(len(mated), np.int32), np.full(len(mated), -np.inf, np.float32)
     sizes, straddling = np.bincount(people[gallery.enrolled]), []
-    for tile, valid, rows, columns in ((scores, impostor, i, j), (scores.T, impostor.T, j, i)):
-        enrolled = gallery.enrolled[columns]
-        others = np.where(valid[:, enrolled], tile[:, enrolled], np.nan)
+    for axis, searching, searched in ((1, i, j), (0, j, i)):
+        enrolled = gallery.enrolled[searched]
+        others = np.moveaxis(scores.compress(enrolled, axis), axis, 1)
         whose, starts, here = np.unique(
-            people[columns[enrolled]], return_index=True, return_counts=True
+            people[searched[enrolled]], return_index=True, return_counts=True
         )
         if len(whose) < others.shape[1]:
             others = np.fmax.reduceat(others, starts, axis=1)
-        beaten, whole = others >= mated[rows, None], here == sizes[whose]
-        ahead[rows] += beaten[:, whole].sum(1)
-        probe, person = np.nonzero(beaten[:, ~whole] & gallery.probes[rows, None])
-        straddling.append(rows[probe].astype(np.int64) << 32 | whose[~whole][person])
-        rival[rows] = np.fmax(rival[rows], np.fmax.reduce(others, axis=1, initial=-np.inf))
+        beaten, whole = others >= mated[searching, None], here == sizes[whose]
+        probe, person = np.nonzero(partly := beaten[:, ~whole] & gallery.probes[searching, None])
+        straddling.append(searching[probe].astype(np.int64) << 32 | whose[~whole][person])
+        ahead[searching] += beaten.sum(1, dtype=np.int32) - partly.sum(1, dtype=np.int32)
+        rival[searching] = np.fmax(rival[searching], np.fmax.reduce(others, 1, initial=-np.inf))
     return ahead, np.concatenate(straddling), rival
 
 
-def _highest(pairs: Pairs, count: int) -> Pairs:
-    if len(pairs.scores) <= count:
-        return pairs
-    floor = np.partition(pairs.scores, -count)[-count]
-    kept = pairs.scores > floor
-    kept[np.flatnonzero(pairs.scores == floor)[: count - kept.sum()]] = True
-    return pairs.pick(kept)
+def _highest(parts: Sequence[Pairs], count: int) -> Pairs:
+    """Of tens of millions of pairs, so they are not joined before they are thinned."""
+    if sum(len(part.scores) for part in parts) <= count:
+        return join(parts)
+    scores = np.concatenate([part.scores for part in parts])
+    scores.partition(-count)
+    floor, tied = scores[-count], int((scores[-count:] == scores[-count]).sum())
+    del scores
+    masks = [part.scores > floor for part in parts]
+    for part, kept in zip(parts, masks, strict=True):
+        ties = np.flatnonzero(part.scores == floor)[:tied]
+        kept[ties], tied = True, tied - len(ties)
+    return Pairs(
+        *(np.concatenate([*map(np.compress, masks, own)]) for own in zip(*parts, strict=True))
+    )
 
 
 def merge(tallies: Sequence[Tally], plan: Plan) -> Tally:
     """The tally of all their tiles."""
     return Tally(
         {name: sum(t.impostors[name] for t in tallies) for name in plan.protocols},
-        {name: np.sum([t.false_accepts[name] for t in tallies], axis=0) for name in plan.protocols},
-        {name: np.sum([t.ahead[name] for t in tallies], axis=0) for name in plan.mated},
+        {name: reduce(np.add, (t.false_accepts[name] for t in tallies)) for name in plan.protocols},
+        {name: reduce(np.add, (t.ahead[name] for t in tallies)) for name in plan.mated},
         {name: np.concatenate([t.straddling[name] for t in tallies]) for name in plan.mated},
-        {name: np.max([t.rival[name] for t in tallies], axis=0) for name in plan.mated},
-        np.sum([t.impostor_pairs for t in tallies], axis=0),
-        _highest(join([t.highest for t in tallies]), plan.tail),
+        {name: reduce(np.maximum, (t.rival[name] for t in tallies)) for name in plan.mated},
+        reduce(np.add, (t.impostor_pairs for t in tallies)),
+        _highest([t.highest for t in tallies], plan.tail),
         join([t.sample for t in tallies]),
     )
