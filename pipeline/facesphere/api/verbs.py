@@ -115,14 +115,17 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
     from facesphere.evaluation.trials import add_repeats
     from facesphere.papers.experiments import paper_results
     from facesphere.papers.published import headline_figures
-    from facesphere.recognition.auditing import note_suspects
+    from facesphere.recognition.auditing import labels_graph, note_suspects
+    from facesphere.report.portraits import thumbnails_graph
     from facesphere.report.writing import write_reports
 
     if request.repeats:
         repeated_splits(draft.scans, settings, request.repeats)  # raises, before any work
     methods = request.additions.methods(request.methods, draft.scans)
     with monitor.during("Evaluating"):
-        evaluation = evaluate(draft, settings, methods, cluster)
+        evaluation = evaluate(
+            draft, settings, methods, cluster, lambda templates: (labels_graph(draft, templates), thumbnails_graph(draft))
+        )
         if request.repeats:
             add_repeats(
                 evaluation.results, draft, request.recipe, methods, request.repeats, cluster
@@ -130,9 +133,10 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
         wanted = request.paper and evaluation.results["methods"]
         papers = paper_results(draft, settings, evaluation, cluster) if wanted else None
     results = strict(evaluation.results | {"published": headline_figures(), "paper": papers})
-    note_suspects(draft, results, cluster)
+    fits, thumbnails = evaluation.beside
+    note_suspects(draft, results, fits)
     with monitor.during("Writing the report"):
-        write_reports(draft, results)
+        write_reports(draft, results, thumbnails)
     return results
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import platform
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from facesphere.evaluation import duplicates
 from facesphere.evaluation.calibration import rates_graph
 from facesphere.evaluation.cohort import Cohort, make_cohort
 from facesphere.evaluation.split import Split, make_split
-from facesphere.evaluation.training import Training, plan_training
+from facesphere.evaluation.training import plan_training
 from facesphere.methods import templates
 from facesphere.methods.classic import selected_harmonics
 from facesphere.methods.matchers import MATCHERS
@@ -29,6 +30,8 @@ from facesphere_tasks.metrics.summary import worst_errors
 from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, HEADLINE_FAR
 
 if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
     from facesphere.cluster.cluster import Cluster
     from facesphere.settings import Settings
     from facesphere.study import Draft, Snapshot
@@ -46,12 +49,20 @@ class Evaluation:
     """The content of results.json, but for what `papers` adds."""
     split: Split
     models: dict[str, Model]
+    beside: Any
 
 
 def evaluate(
-    draft: Draft, settings: Settings, methods: list[Method], cluster: Cluster
+    draft: Draft,
+    settings: Settings,
+    methods: list[Method],
+    cluster: Cluster,
+    beside: Callable[[Mapping[Method, Delayed]], Any],
 ) -> Evaluation:
-    """Train, score and measure. The draft gets the models, templates, scores and review.json."""
+    """Train, score and measure. The draft gets the models, templates, scores and review.json.
+
+    `beside` makes more work for the same graph, from each method's lazy `Templates`.
+    """
     split = make_split(draft.scans, settings)
     cohort = make_cohort(draft.scans, split.test, settings.evaluation)
     training = plan_training(draft, methods, split, settings)
@@ -61,10 +72,18 @@ def evaluate(
     if keep_scores is None and not (keep_scores := len(cohort.rows) <= MOST_KEPT_SCANS):
         notes.append(f"Above {MOST_KEPT_SCANS:,} test scans, {SCORES} is kept only on request.")
 
+    embedded, parts = {}, {}
+    for method in tested:
+        # `identify` and the label check want everyone's templates under the matchers.
+        rows = np.flatnonzero(draft.scans.ok) if method in MATCHERS else cohort.accepted
+        embedding = templates.Embedding(draft, method, rows)
+        embedded[method], parts[method.name] = embedding.graph(training.models[method.name].arrays)
     graph = {
+        "templates": parts,
+        "beside": beside(embedded),
         "twins": duplicates.twins_graph(draft),
         "models": {name: model.arrays for name, model in training.models.items()},
-        "methods": _scoring_graph(draft, tested, training, cohort, settings, bool(keep_scores)),
+        "methods": _scoring_graph(draft, embedded, cohort, settings, bool(keep_scores)),
     }
     done = cluster.compute("evaluate", graph)
 
@@ -76,7 +95,7 @@ def evaluate(
     for method in ready:
         record, model = training.models[method.name].record, done["models"][method.name]
         if own := done["methods"].get(method.name):
-            templates.keep(draft, method, own["templates"])
+            templates.keep(draft, method, done["templates"][method.name])
             draft.add(own["scores"])
             figures[method.name] = _describe(method, record, model) | own["figures"]
             figures[method.name]["fta"] = 1 - len(cohort.accepted) / len(cohort.rows)
@@ -108,35 +127,29 @@ def evaluate(
         "versions": {"python": platform.python_version(), "facesphere": facesphere.__version__}
         | {name: metadata.version(name) for name in PACKAGES},
     }
-    return Evaluation(results, split, done["models"])
+    return Evaluation(results, split, done["models"], done["beside"])
 
 
 def _scoring_graph(
     draft: Draft,
-    methods: list[Method],
-    training: Training,
+    embedded: Mapping[Method, Delayed],
     cohort: Cohort,
     settings: Settings,
     keep_scores: bool,
 ) -> dict[str, dict[str, Any]]:
-    """Each method's `figures`, `errors` and `rates`, and its `templates` and `scores` files."""
-    options, embedded, graph = settings.evaluation, {}, {}
-    for method in methods:
-        # `identify` and the label check want everyone's templates under the matchers.
-        rows = np.flatnonzero(draft.scans.ok) if method in MATCHERS else cohort.accepted
-        embedding = templates.Embedding(draft, method, rows)
-        embedded[method], parts = embedding.graph(training.models[method.name].arrays)
-        graph[method.name] = {"templates": parts}
-        if method in MATCHERS:
-            people = cohort.people[draft.scans.ok[cohort.rows]]
-            rates = rates_graph(method.name, embedded[method], cohort.accepted, people)
-            graph[method.name]["rates"] = rates
+    """Each method's `figures`, `errors` and `rates`, and the files of its `scores`."""
+    options, graph = settings.evaluation, {}
     for name, own in cohort.count(embedded, options.tile, draft, keep_scores).items():
-        graph[name] |= {
+        graph[name] = {
             "figures": cohort.figures(name, own, options.resamples, settings.seed),
             "errors": task(f"errors_{name}", worst_errors, own.tally, own.plan, WORST),
             "scores": own.scores,
         }
+    people = cohort.people[draft.scans.ok[cohort.rows]]
+    for method in MATCHERS:
+        if method in embedded:
+            rates = rates_graph(method.name, embedded[method], cohort.accepted, people)
+            graph[method.name]["rates"] = rates
     return graph
 
 

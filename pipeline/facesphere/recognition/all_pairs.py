@@ -5,8 +5,7 @@ A worker holds the templates, 8 kB a scan, and one strip of `STRIP` scans' score
 
 from __future__ import annotations
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +16,7 @@ from facesphere.methods.method import Method, Model
 from facesphere.methods.templates import PART_ROWS
 from facesphere.study import Snapshot
 from facesphere.study.arrays import Array
-from facesphere.study.files import Files
 from facesphere_tasks.collection.sigmas import Measure, against_all
-from facesphere_tasks.matching.fused import parts_of
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -27,29 +24,21 @@ if TYPE_CHECKING:
 STRIP = 256
 
 
-def template_parts(
-    study: Snapshot, method: Method, model: Model | Delayed, stored: Sequence[str] = ()
-) -> list[Delayed]:
-    """The accepted scans' templates, in memory alone.
-
-    For `surface`, `stored` may name each part's file under either matcher, to read if it is there.
-    """
+def template_parts(study: Snapshot, method: Method, model: Model | Delayed) -> list[Delayed]:
+    """The accepted scans' templates, in memory alone."""
     rows = np.flatnonzero(study.scans.ok)
-    parts = np.split(rows, np.flatnonzero(np.diff(rows // PART_ROWS)) + 1)
     images = {name: study.array(name) for name in method.inputs}
-    shared = constant("open_scans", (method.embed, images, study.files.under(*stored)))
+    shared = constant("open_scans", (method.embed, images))
     return [
-        task("make_templates", partial(_templates, part, name), shared, model)
-        for part, name in zip(parts, stored or [""] * len(parts), strict=True)
+        task("make_templates", partial(_templates, part), shared, model)
+        for part in np.split(rows, np.flatnonzero(np.diff(rows // PART_ROWS)) + 1)
     ]
 
 
 def _templates(
-    rows: np.ndarray, name: str, shared: tuple[Callable, dict[str, Array], Files], model: Model
+    rows: np.ndarray, shared: tuple[Callable, dict[str, Array]], model: Model
 ) -> np.ndarray:
-    embed, images, files = shared
-    if name and (found := files.find(name)):
-        return parts_of(np.load(io.BytesIO(found[1])))[0].copy()
+    embed, images = shared
     return embed({name: array.rows(rows) for name, array in images.items()}, model)
 
 

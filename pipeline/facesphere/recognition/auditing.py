@@ -3,25 +3,30 @@ one may have learned the wrong labels."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from facesphere.cluster.cluster import Cluster
-from facesphere.cluster.graphs import task
+from facesphere.cluster.graphs import constant
 from facesphere.errors import Damaged
 from facesphere.evaluation.split import numbered
-from facesphere.methods.matchers import SURFACE
+from facesphere.methods.matchers import MATCHERS, SURFACE
+from facesphere.methods.method import Method
 from facesphere.methods.templates import Embedding
-from facesphere.recognition.all_pairs import strips, template_parts
+from facesphere.recognition.fitting import fits_graph
 from facesphere.recognition.matcher import load_matcher
 from facesphere.study import Draft, Snapshot
 from facesphere.study.layout import REVIEW
 from facesphere.words import count, printable
-from facesphere_tasks.collection.labels import RELATED, findings, fits
-from facesphere_tasks.collection.sigmas import built_in_sigmas
+from facesphere_tasks.collection.fits import Fits
+from facesphere_tasks.collection.labels import RELATED, findings
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
 
 
 @dataclass(frozen=True)
@@ -76,20 +81,34 @@ class Audit:
 
 
 def check_labels(study: Snapshot, cluster: Cluster) -> Audit:
-    """All but the repeated captures."""
-    rows = np.flatnonzero(study.scans.ok)
-    paths, subjects = study.scans.path[rows].tolist(), study.scans.subject[rows].tolist()
-    if len(set(subjects)) < 2 or not set(SURFACE.inputs) <= study.arrays.keys():
-        return Audit(study.address, len(rows))
-    stored: list[str] = []
-    with suppress(Damaged):
-        matcher = load_matcher(study, None, None)
-        stored = Embedding(study, matcher.method, rows).names(matcher.model)
-    people = numbered(study.scans.subject[rows])
-    templates = task("make_templates", np.concatenate, template_parts(study, SURFACE, {}, stored))
+    """All but the repeated captures. Nothing is written."""
     with cluster.monitor.during("Checking the labels"):
-        graph = strips("check_labels", built_in_sigmas, templates, len(rows), fits, people)
-        fit = cluster.compute("check_labels", graph)
+        return read_fits(study, cluster.compute("check_labels", labels_graph(study, {})))
+
+
+def labels_graph(study: Snapshot, embedded: Mapping[Method, Delayed]) -> Delayed | None:
+    """The accepted scans' lazy `Fits`, if they show two people. `embedded` may have templates."""
+    rows = np.flatnonzero(study.scans.ok)
+    people = numbered(study.scans.subject[rows])
+    if not people.any() or not set(SURFACE.inputs) <= study.arrays.keys():
+        return None
+    templates = next((embedded[method] for method in MATCHERS[::-1] if method in embedded), None)
+    if templates is None:
+        method, model = SURFACE, {}
+        with suppress(Damaged):
+            matcher = load_matcher(study, None, None)
+            method, model = matcher.method, matcher.model
+        embedding = Embedding(study, method, rows)
+        templates, _ = embedding.graph(constant("open_model", model), isinstance(study, Draft))
+    checkpoints = study.files.under() if isinstance(study, Draft) else None
+    return fits_graph(templates, rows, people, checkpoints)
+
+
+def read_fits(study: Snapshot, fit: Fits | None) -> Audit:
+    rows = np.flatnonzero(study.scans.ok)
+    if fit is None:
+        return Audit(study.address, len(rows))
+    paths, subjects = study.scans.path[rows].tolist(), study.scans.subject[rows].tolist()
 
     def described(scan: int, owned: bool = True) -> Suspect:
         other, own = fit.nearest[scan], round(float(fit.own[scan]), 1)
@@ -103,7 +122,7 @@ def check_labels(study: Snapshot, cluster: Cluster) -> Audit:
             owned and bool(fit.rival_fit[scan] > RELATED),
         )
 
-    found = findings(fit, people)
+    found = findings(fit, numbered(study.scans.subject[rows]))
     return Audit(
         study.address,
         len(rows),
@@ -113,9 +132,9 @@ def check_labels(study: Snapshot, cluster: Cluster) -> Audit:
     )
 
 
-def note_suspects(draft: Draft, results: dict[str, Any], cluster: Cluster) -> None:
+def note_suspects(draft: Draft, results: dict[str, Any], fit: Fits | None) -> None:
     """Add the findings to review.json; and to the results their counts, which name nobody."""
-    audit = check_labels(draft, cluster).as_dict()
+    audit = read_fits(draft, fit).as_dict()
     found = {kind: audit[kind] for kind in ("suspects", "aliases", "strangers")}
     draft.put_json(REVIEW, draft.read_json(REVIEW) | found, indent=None)
     results["data"]["audit"] = {kind: len(entries) for kind, entries in found.items()}

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from facesphere.datasets.entries import natural_key
 from facesphere.evaluation.split import make_split
 from facesphere.report.pages import render
+from facesphere.report.portraits import MOST_PICTURED, people_of, portraits
 from facesphere.study import ScanTable, Snapshot
 from facesphere.study.layout import REVIEW
 from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, SIZE
-from facesphere_tasks.maps.shading import shade
 
 MOST_CARDS = 200
 """Of each kind of finding."""
@@ -25,16 +21,16 @@ MOST_REFUSALS = 2000
 MOST_ERRORS = 6
 """Of each kind, for each method."""
 MOST_POOR = 48
-MOST_SHARP, MOST_PICTURED = 600, 6000
-"""Scans in "People" at full size, and at half size."""
 POOR_LIKENESS, POOR_DEVIATIONS = 0.8, 4
 """A poor face is below the first, which simulated grimaces stay above, and so many robust standard
 deviations below the study's median, which depends on the sensor."""
 
 
-def review_page(study: Snapshot, results: Mapping[str, Any], **values: Any) -> str:
+def review_page(
+    study: Snapshot, results: Mapping[str, Any], thumbnails: Mapping[int, str], **values: Any
+) -> str:
     scans, review = study.scans, study.read_json(REVIEW)
-    row_of = {record.path: row for row, record in enumerate(scans)}
+    row_of = {path: row for row, path in enumerate(scans.path.tolist())}
     found = {
         kind: [
             entry | {"rows": [row_of[path] for path in (entry["path"], entry["nearest"]) if path]}
@@ -62,12 +58,7 @@ def review_page(study: Snapshot, results: Mapping[str, Any], **values: Any) -> s
         if any(review["errors"][name].values())
     }
     cards = [*found.values(), *(pairs for kinds in errors.values() for pairs in kinds.values())]
-    people: dict[str, list[int]] = {
-        s: [] for s in sorted(set(scans.subject.tolist()), key=natural_key)
-    }
-    for row, record in enumerate(scans):
-        people[record.subject].append(row)
-    everyone = [row for rows in people.values() for row in rows]
+    people = people_of(scans)
     return render(
         "review.html.jinja",
         scans=scans,
@@ -79,8 +70,8 @@ def review_page(study: Snapshot, results: Mapping[str, Any], **values: Any) -> s
         thresholds={name: methods[name]["threshold"] for name in errors},
         people=people,
         anchors={subject: f"person-{number}" for number, subject in enumerate(people)},
-        pictures=_pictures(study, [row for kind in cards for card in kind for row in card["rows"]]),
-        thumbnails=_pictures(study, everyone[:MOST_PICTURED], len(scans) > MOST_SHARP),
+        pictures=portraits(study, [row for kind in cards for card in kind for row in card["rows"]]),
+        thumbnails=thumbnails,
         unpictured=max(len(scans) - MOST_PICTURED, 0),
         command=_command,
         nose=[100 * (pixel + 0.5) / SIZE for pixel in (NOSE_COLUMN, NOSE_ROW)],
@@ -122,19 +113,3 @@ def _refusals(study: Snapshot) -> list[dict[str, Any]]:
     rows = np.flatnonzero(~scans.ok).tolist()
     rows.sort(key=lambda row: (row not in gallery, counts[scans[row].reason]))
     return [{"rows": [row], "gallery": row in gallery} for row in rows]
-
-
-def _pictures(study: Snapshot, rows: Iterable[int], halved: bool = False) -> dict[int, str]:
-    """A data URL for each row that has a range image."""
-    wanted = np.array(sorted(row for row in set(rows) if not study.scans[row].reason))
-    if not (len(wanted) and {"depth", "seen"} <= study.arrays.keys()):
-        return {}
-    depths, seens, pictures = study.array("depth"), study.array("seen"), {}
-    for some in np.split(wanted, np.flatnonzero(np.diff(wanted // depths.chunks[0])) + 1):
-        for row, depth, seen in zip(
-            some.tolist(), depths.rows(some), seens.rows(some), strict=True
-        ):
-            file, picture = io.BytesIO(), Image.fromarray(shade(depth, seen))
-            picture.reduce(1 + halved).save(file, "JPEG", quality=80, optimize=halved)
-            pictures[row] = "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
-    return pictures

@@ -25,7 +25,7 @@ _SIMULATED = re.compile(rf"{DEMO_SCANS}.person\d+.take\d+\.ply$")
 """Where the demo puts its scans, whichever study then reads them."""
 
 
-def write_reports(draft: Draft, results: Mapping[str, Any]) -> None:
+def write_reports(draft: Draft, results: Mapping[str, Any], thumbnails: Mapping[int, str]) -> None:
     """Give a draft results.json, both pages, and the tables and SVG plots under exports/."""
     draft.put(RESULTS, to_json(results, indent=None))
     date = datetime.now(UTC).date().isoformat()
@@ -47,7 +47,7 @@ def write_reports(draft: Draft, results: Mapping[str, Any]) -> None:
         **about,
     )
     draft.put(REPORT_PAGE, page)
-    draft.put(REVIEW_PAGE, review_page(draft, results, **about))
+    draft.put(REVIEW_PAGE, review_page(draft, results, thumbnails, **about))
 
 
 def write_exports(

@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet, linkage
 from scipy.spatial.distance import squareform
 from scipy.special import ndtr
 
-from facesphere_tasks.collection.labels import fits
+from facesphere_tasks.collection.fits import fits
 from facesphere_tasks.collection.sigmas import sigma_at
 
 NEIGHBOURS = 16
@@ -91,6 +91,6 @@ def link(sigmas: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
     for rows in groups.values():
         leaders[rows] = min(rows)
     people = np.unique(leaders, return_inverse=True)[1]
-    fit = fits(sigmas, np.arange(count), people)
+    fit = fits(sigmas, people)
     is_near = fit.rival_fit > np.maximum(least, CLEARLY_AS_ALIKE * fit.own)
     return leaders, is_near | ~(fit.own > np.maximum(least, fit.rival_fit + CLEAR))

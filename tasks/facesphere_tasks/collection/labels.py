@@ -4,8 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from facesphere_tasks.collection.fits import Fits
 from facesphere_tasks.collection.sigmas import sigma_at
 
 # Chosen on development people of GNM Head, seen by scanners and depth cameras.
@@ -17,18 +17,6 @@ AS_ALIKE = 0.8
 """Two names are one person if they are this share as like each other as each is like itself."""
 
 
-class Fits(NamedTuple):
-    """How each scan fits the people, by its mean over a person's other scans."""
-
-    own: np.ndarray
-    """NaN for a person's only scan."""
-    rival: np.ndarray
-    """The other person whom it fits best."""
-    rival_fit: np.ndarray
-    nearest: np.ndarray
-    """The rival's scan that is most like it."""
-
-
 class Findings(NamedTuple):
     suspects: list[int]
     """Scans that belong to their rival, surest first."""
@@ -38,24 +26,12 @@ class Findings(NamedTuple):
     """For each person under two names, a scan under the rarer one; its rival is the other."""
 
 
-def fits(sigmas: np.ndarray, rows: np.ndarray, people: np.ndarray) -> Fits:
-    """From `against_all` for some rows. `people` numbers every scan's person, from 0."""
-    sizes, here = np.bincount(people), np.arange(len(rows))
-    sums = sigmas @ csr_array((np.ones(len(people), np.float32), (range(len(people)), people)))
-    others = sizes[people[rows]] - 1
-    own = sums[here, people[rows]] / np.where(others, others, np.nan)
-    means = sums / sizes
-    means[here, people[rows]] = -np.inf
-    rival = means.argmax(1)
-    nearest = np.where(people == rival[:, None], sigmas, -np.inf).argmax(1)
-    return Fits(own, rival, means[here, rival], nearest)
-
-
 def findings(fit: Fits, people: np.ndarray) -> Findings:
     """Each fault once, from the fits of all scans."""
     sizes = np.bincount(people)
     members = np.split(np.argsort(people, kind="stable"), np.cumsum(sizes)[:-1])
-    usual = np.array([np.median(fit.own[rows]) for rows in members])
+    ranked, starts = fit.own[np.lexsort([fit.own, people])], np.cumsum(sizes) - sizes
+    usual = (ranked[starts + (sizes - 1) // 2] + ranked[starts + sizes // 2]) / 2  # the median
     # What the best of so many strangers reaches by chance: for one scan, and for any two people.
     likely = sigma_at(min(2 / len(sizes), 0.01))
     sure = max(sigma_at(0.5 / len(sizes) ** 2), RELATED)
@@ -63,9 +39,11 @@ def findings(fit: Fits, people: np.ndarray) -> Findings:
     aliases: dict[frozenset[int], int] = {}
     for person in np.argsort(sizes, kind="stable").tolist():
         rows = members[person]
+        floor = likely + UNRELATED / 2 if len(rows) > 1 else sure
+        if fit.rival_fit[rows].max() <= floor:
+            continue
         rival = Counter(fit.rival[rows].tolist()).most_common(1)[0][0]
         agreeing = rows[fit.rival[rows] == rival]
-        floor = likely + UNRELATED / 2 if len(rows) > 1 else sure
         least = np.nanmax([floor, *AS_ALIKE * usual[[person, rival]]])
         is_whole = usual[person] > likely if len(rows) > 1 else sizes[rival] == 1
         typical = np.quantile(fit.rival_fit[agreeing], 0.5, method="lower")

@@ -1,10 +1,12 @@
 """Scores on one scale: standard deviations above what two different people score."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtri
 
+from facesphere_tasks.jit import kernel
 from facesphere_tasks.matching.fused import fused_scores
 from facesphere_tasks.matching.likelihood import likelihood_scores
 from facesphere_tasks.matching.surface import built_in_calibration, evidence
@@ -24,12 +26,38 @@ def sigma_at(rate: float) -> float:
 
 def built_in_sigmas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of `surface` templates. No label enters it, and it holds in a collection of any size."""
-    table, weight = built_in_calibration(), evidence(first, second)
-    usual, rare = (
-        np.interp(weight, table.evidence, table.threshold(rate, table.evidence))
-        for rate in (0.5, _ANCHOR)
-    )
-    return sigma_at(_ANCHOR) * (likelihood_scores(first, second) - usual) / (rare - usual)
+    sigmas = evidence(first, second)
+    _standardise(np.ascontiguousarray(likelihood_scores(first, second)), *_scale(), sigmas)
+    return sigmas
+
+
+@cache
+def _scale() -> np.ndarray:
+    """(3, levels): amounts of evidence; at each, the median impostor score, and one sigma."""
+    table = built_in_calibration()
+    usual, rare = (table.threshold(rate, table.evidence) for rate in (0.5, _ANCHOR))
+    return np.array([table.evidence, usual, (rare - usual) / sigma_at(_ANCHOR)], np.float32)
+
+
+@kernel
+def _standardise(
+    scores: np.ndarray, levels: np.ndarray, usual: np.ndarray, sigma: np.ndarray, out: np.ndarray
+) -> None:
+    """`out` holds each pair's evidence, at which the scale is interpolated, and gets its sigmas."""
+    centres, spreads = np.empty(out.shape[1], np.float32), np.empty(out.shape[1], np.float32)
+    for i in range(len(out)):
+        centres[:], spreads[:] = usual[0], sigma[0]
+        for k in range(len(levels) - 1):
+            low, width = levels[k], levels[k + 1] - levels[k]
+            rise, growth = (usual[k + 1] - usual[k]) / width, (sigma[k + 1] - sigma[k]) / width
+            for j in range(len(centres)):
+                step = out[i, j] - low
+                step = step if step > np.float32(0) else np.float32(0)
+                step = step if step < width else width
+                centres[j] += rise * step
+                spreads[j] += growth * step
+        for j in range(len(centres)):
+            out[i, j] = (scores[i, j] - centres[j]) / spreads[j]
 
 
 def with_norms(templates: np.ndarray, cohort: np.ndarray) -> np.ndarray:

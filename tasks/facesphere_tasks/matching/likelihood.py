@@ -59,7 +59,7 @@ def expected_scores(first: np.ndarray, second: np.ndarray, gains: np.ndarray) ->
         (blocks_of(side)[..., WEIGHT], np.einsum("nbk,bk->nb", expectation_terms(side), gains))
         for side in (first, second)
     )
-    return a @ of_b.T + of_a @ b.T
+    return np.hstack([a, of_a]) @ np.hstack([of_b, b]).T
 
 
 def expectation_terms(templates: np.ndarray) -> np.ndarray:

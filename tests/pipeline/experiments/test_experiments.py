@@ -17,7 +17,7 @@ from support import files_of
 import facesphere
 from facesphere import Descriptor, FacesphereError, Method
 from facesphere.evaluation.imports import imported_embeddings, imported_scores
-from facesphere.evaluation.similarity import _check_similarity
+from facesphere.evaluation.scorer import _check_similarity
 from facesphere.extraction import scans
 from facesphere.study import ScanRecord, ScanTable
 

@@ -5,7 +5,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from facesphere_tasks.collection import grouping
-from facesphere_tasks.collection.labels import findings, fits
+from facesphere_tasks.collection.fits import Fitting, best_fits, fits
+from facesphere_tasks.collection.labels import findings
 
 
 def sigmas_of(people, seed=0, genuine=8.0):
@@ -17,7 +18,7 @@ def sigmas_of(people, seed=0, genuine=8.0):
 
 def audited(truth, labels, seed=0):
     labels = np.unique(labels, return_inverse=True)[1]
-    fit = fits(sigmas_of(truth, seed), np.arange(len(truth)), labels)
+    fit = fits(sigmas_of(truth, seed), labels)
     return fit, findings(fit, labels)
 
 
@@ -40,6 +41,26 @@ def test_each_wrong_label_is_named_once_with_its_owner(takes, seed):
     assert sorted(found.suspects) == wrong.tolist() and not found.aliases
     assert (fit.rival[wrong] == truth[wrong]).all()
     assert (truth[fit.nearest[wrong]] == truth[wrong]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fits_are_means_over_people_however_the_scores_are_cut(seed):
+    people = np.repeat(np.arange(12), np.random.default_rng(seed).integers(1, 6, 12))
+    sigmas, members = sigmas_of(people, seed, 1.0), people[:, None] == np.arange(12)
+    cut, parts = int(np.searchsorted(people, 5)), []
+    for others in (range(cut), range(cut, len(people))):
+        fitting = Fitting(range(len(people)), people)
+        for first in others[::4]:
+            fitting.meet(sigmas[first : min(first + 4, others.stop)], first)
+        parts.append(fitting.fits)
+    fit, sums = best_fits(parts), sigmas @ members
+    with np.errstate(invalid="ignore"):
+        own = sums[members] / (members.sum(0)[people] - 1)
+    rivals = np.where(members, -np.inf, sums / members.sum(0))
+    np.testing.assert_allclose(fit.own, own, atol=1e-5)
+    np.testing.assert_allclose(fit.rival_fit, rivals.max(1), atol=1e-5)
+    assert (fit.rival == rivals.argmax(1)).all()
+    assert (fit.nearest == np.where(people == fit.rival[:, None], sigmas, -np.inf).argmax(1)).all()
 
 
 def test_two_names_and_a_stranger_are_no_suspects():

@@ -1,0 +1,72 @@
+"""Stored range images as small pictures, in data URLs by row."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from facesphere.cluster.graphs import constant, task
+from facesphere.datasets.entries import natural_key
+from facesphere.study import ScanTable, Snapshot
+from facesphere.study.arrays import IMAGE, Array
+from facesphere_tasks.maps.shading import shade
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+MOST_SHARP, MOST_PICTURED = 600, 6000
+"""Scans in review.html's "People" at full size, and at half size."""
+
+
+def people_of(scans: ScanTable) -> dict[str, list[int]]:
+    """Each person's rows, in the order of the names."""
+    subjects = scans.subject.tolist()
+    people: dict[str, list[int]] = {name: [] for name in sorted(set(subjects), key=natural_key)}
+    for row, subject in enumerate(subjects):
+        people[subject].append(row)
+    return people
+
+
+def portraits(study: Snapshot, rows: Iterable[int]) -> dict[int, str]:
+    """Of those rows that have a range image."""
+    return _merged([_drawn(some, False, _images(study)) for some in _by_chunk(study, rows)])
+
+
+def thumbnails_graph(study: Snapshot) -> Delayed | None:
+    """As `portraits`, of the scans in "People"."""
+    everyone = [row for rows in people_of(study.scans).values() for row in rows]
+    stage, halved = "draw_faces", len(everyone) > MOST_SHARP
+    chunks = _by_chunk(study, everyone[:MOST_PICTURED])
+    images = constant(stage, _images(study)) if chunks else None
+    return task(stage, _merged, [task(stage, partial(_drawn, c, halved), images) for c in chunks])
+
+
+def _images(study: Snapshot) -> list[Array]:
+    return [study.array(name) for name in IMAGE]
+
+
+def _by_chunk(study: Snapshot, rows: Iterable[int]) -> list[np.ndarray]:
+    wanted = np.unique(np.fromiter(rows, int))
+    wanted = wanted[study.scans.ok[wanted]]
+    if not (len(wanted) and set(IMAGE) <= study.arrays.keys()):
+        return []
+    return np.split(wanted, np.flatnonzero(np.diff(wanted // study.array("depth").chunks[0])) + 1)
+
+
+def _drawn(rows: np.ndarray, halved: bool, images: list[Array]) -> dict[int, str]:
+    pictures = {}
+    for row, depth, seen in zip(rows.tolist(), *(own.rows(rows) for own in images), strict=True):
+        file, picture = io.BytesIO(), Image.fromarray(shade(depth, seen))
+        picture.reduce(1 + halved).save(file, "JPEG", quality=80, optimize=halved)
+        pictures[row] = "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    return pictures
+
+
+def _merged(parts: list[dict[int, str]]) -> dict[int, str]:
+    return {row: picture for part in parts for row, picture in part.items()}
