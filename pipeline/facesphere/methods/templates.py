@@ -42,8 +42,8 @@ class Computed(NamedTuple):
 class Part(NamedTuple):
     name: str
     checksum: str
-    place: str
-    """Where the file lies until the draft is published."""
+    place: str | np.ndarray
+    """Where the file lies until the draft is published; or, if it was not written, its content."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,9 @@ class Templates:
         assert templates is not None
         return templates
 
-    def _open(self, name: str) -> np.ndarray:
+    def _open(self, name: str | np.ndarray) -> np.ndarray:
+        if isinstance(name, np.ndarray):
+            return name
         if self.folder.is_local:
             return np.load(self.folder.url(name), mmap_mode="r")
         return _array_in(self.folder.read_bytes(name))
@@ -129,14 +131,14 @@ class Embedding:
         """The templates in ascending order of row."""
         return np.concatenate([self.load(*part, model) for part in self.parts(model).items()])
 
-    def graph(self, model: Delayed) -> tuple[Delayed, list[Delayed]]:
+    def graph(self, model: Delayed, write: bool = True) -> tuple[Delayed, list[Delayed]]:
         """The lazy `Templates`; and each `Part`, for `keep`. Only missing parts are embedded."""
         stage = f"embed_{self._method.name}"
         embedder, model_key = constant(stage, self._embedder), task(stage, _model_key, model)
         if readers := {name: own.reader for name, own in self._computed.items()}:
             embedder = task(stage, _Embedder.reading, embedder, readers)
         parts = [
-            task(stage, _Embedder.part, embedder, key, rows, model, model_key)
+            task(stage, _Embedder.part, embedder, key, rows, model, model_key, write)
             for key, rows in self._parts.items()
         ]
         return task(stage, Templates, self._study.folder, parts, self._rows), parts
@@ -160,10 +162,12 @@ class _Embedder:
     def reading(self, readers: dict[str, Reader]) -> _Embedder:
         return replace(self, readers=self.readers | readers)
 
-    def part(self, key: str, rows: np.ndarray, model: Model, model_key: str) -> Part:
+    def part(self, key: str, rows: np.ndarray, model: Model, model_key: str, write: bool) -> Part:
         name = _part_name(self.method, key, model_key)
         if self.reuse and (found := self.files.recover(name)):
             return Part(name, checksum(found[1]), found[0])
+        if not write:
+            return Part(name, "", self.templates(rows, model))
         file = io.BytesIO()
         np.save(file, np.ascontiguousarray(self.templates(rows, model)), allow_pickle=False)
         new = self.files.stage(name, file.getvalue())
