@@ -124,7 +124,11 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
     methods = request.additions.methods(request.methods, draft.scans)
     with monitor.during("Evaluating"):
         evaluation = evaluate(
-            draft, settings, methods, cluster, lambda templates: (labels_graph(draft, templates), thumbnails_graph(draft))
+            draft,
+            settings,
+            methods,
+            cluster,
+            lambda templates: (labels_graph(draft, templates), thumbnails_graph(draft)),
         )
         if request.repeats:
             add_repeats(

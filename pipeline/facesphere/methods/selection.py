@@ -52,7 +52,7 @@ def forest_importance(features: da.Array, people: np.ndarray, trees: int, seed: 
     """(F,) decreases of impurity, summed over a forest that is grown in parts."""
     rows, whose = gather(features, people, FOREST_SCANS)
     sub_forests = [
-        task("grow_forest", classifiers.forest_importance, rows, whose, *sub_forest)
+        task("grow_forest", classifiers.forest_importance, rows, whose, sub_forest)
         for sub_forest in classifiers.sub_forests(trees, seed)
     ]
     return reduce("sum_forest", sum, sub_forests)

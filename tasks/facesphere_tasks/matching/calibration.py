@@ -37,6 +37,8 @@ class Calibration(NamedTuple):
 
     def threshold(self, far: float | np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """The score above which `far` is not exceeded."""
+        if np.ndim(far) == 0 and np.size(evidence) > len(self.evidence) and far < 1:
+            return np.interp(evidence, self.evidence, self.threshold(far, self.evidence))
         sigmas, thresholds = self._ladder()
         wanted, score = (
             -ndtri(np.minimum(far, 1)),

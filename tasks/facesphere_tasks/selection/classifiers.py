@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from facesphere_tasks.selection.blocks import person_bounds
+from facesphere_tasks.selection.forest import grow_forest
 from facesphere_tasks.selection.subsets import growing_distances
 
 FOLDS = 10
@@ -49,29 +50,23 @@ def forest_hits(
     features: np.ndarray, people: np.ndarray, asked: np.ndarray, trees: int, seed: int
 ) -> int:
     """Right answers on the `asked` scans of a random forest fitted to the rest."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    known = np.unique(people[~asked])
-    votes = np.zeros((asked.sum(), len(known)))
-    for count, its_seed in sub_forests(trees, seed):
-        sub_forest = RandomForestClassifier(count, random_state=its_seed)
-        sub_forest.fit(features[~asked], people[~asked])
-        votes += count * sub_forest.predict_proba(features[asked])
+    known, whose = np.unique(people[~asked], return_inverse=True)
+    seeds = [own for part in sub_forests(trees, seed) for own in part]
+    votes = grow_forest(features[~asked], whose, features[asked], seeds).votes
     return int(np.sum(known[votes.argmax(1)] == people[asked]))
 
 
-def forest_importance(
-    features: np.ndarray, people: np.ndarray, trees: int, seed: int
-) -> np.ndarray:
-    """Each feature's decrease of impurity, summed over `trees` trees."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    sub_forest = RandomForestClassifier(trees, random_state=seed).fit(features, people)
-    return trees * sub_forest.feature_importances_
+def forest_importance(features: np.ndarray, people: np.ndarray, seeds: list[int]) -> np.ndarray:
+    """Each feature's share of the decrease of impurity, summed over a tree for each seed."""
+    whose = np.unique(people, return_inverse=True)[1]
+    return grow_forest(features, whose, features[:0], seeds).importance
 
 
-def sub_forests(trees: int, seed: int) -> list[tuple[int, int]]:
-    """A forest as (trees, seed) parts: a tree holds a number for every person at every node."""
+def sub_forests(trees: int, seed: int) -> list[list[int]]:
+    """The seeds of a forest's trees, in parts that are each worth a task."""
     counts = [min(20, trees - start) for start in range(0, trees, 20)]
-    seeds = np.random.SeedSequence(seed).generate_state(len(counts)).tolist()
-    return list(zip(counts, seeds, strict=True))
+    seeds = np.random.SeedSequence(seed).generate_state(len(counts))
+    return [
+        np.random.RandomState(own).randint(2**31 - 1, size=count).tolist()
+        for count, own in zip(counts, seeds, strict=True)
+    ]

@@ -39,15 +39,14 @@ def best_size(ranked: np.ndarray, people: np.ndarray) -> int:
     """
     sizes = candidate_sizes(ranked.shape[1], smallest=16, count=16)
     same = people[:, None] == people
-    genuine, impostor = np.triu(same, 1), np.triu(~same, 1)
-    if not genuine.any() or not impostor.any():
+    genuine, impostor = np.flatnonzero(np.triu(same, 1)), np.flatnonzero(np.triu(~same, 1))
+    if not len(genuine) or not len(impostor):
         return sizes[-1]
-    merits = np.array(
-        [
-            roc(-squared[genuine], -squared[impostor]).verification_rate(_OPERATING_POINTS).mean()
-            for squared in growing_distances(ranked, sizes)
-        ]
+    curves = (
+        roc(-squared.take(genuine), -squared.take(impostor))
+        for squared in growing_distances(ranked, sizes)
     )
-    best, pairs = merits.max(), genuine.sum()
+    merits = np.array([curve.verification_rate(_OPERATING_POINTS).mean() for curve in curves])
+    best, pairs = merits.max(), len(genuine)
     error = max(np.sqrt(best * (1 - best) / pairs), 1 / pairs)
     return round(np.exp(np.average(np.log(sizes), weights=np.exp((merits - best) / error))))

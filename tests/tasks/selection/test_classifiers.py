@@ -1,5 +1,7 @@
 import numpy as np
+import pytest
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -7,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from facesphere_tasks.selection import classifiers, components
+from facesphere_tasks.selection.forest import grow_forest
 
 rng = np.random.default_rng(0)
 SIZES = [1, 2, 3, 25, 9, 10, 1, 4, 12]
@@ -47,9 +50,28 @@ def test_svm_matches_a_scikit_learn_pipeline():
 def test_a_forest_finds_the_one_feature_that_tells_people_apart():
     features = FEATURES[:, :4].copy()
     features[:, 2] = PEOPLE
-    assert classifiers.forest_importance(features, PEOPLE, 20, seed=0).argmax() == 2
+    assert classifiers.forest_importance(features, PEOPLE, [*range(20)]).argmax() == 2
     asked = (FOLDS == 0) & np.isin(PEOPLE, [3, 4, 5, 8])
     assert classifiers.forest_hits(features, PEOPLE, asked, 30, seed=0) == asked.sum() > 0
+
+
+@pytest.mark.parametrize(("people", "each", "width"), [(2, 3, 1), (5, 4, 7), (40, 6, 30)])
+def test_a_forest_is_the_one_that_scikit_learn_grows(people, each, width):
+    rng = np.random.default_rng(people)
+    whose = np.repeat(np.arange(people), each)
+    features = rng.normal(size=(people, width))[whose] + rng.normal(size=(len(whose), width))
+    asked = rng.normal(size=(30, width))
+    theirs = RandomForestClassifier(6, random_state=3).fit(features, whose)
+    ours = grow_forest(features, whose, asked, [tree.random_state for tree in theirs.estimators_])
+    np.testing.assert_allclose(ours.votes / 6, theirs.predict_proba(asked), atol=1e-12)
+    np.testing.assert_allclose(ours.importance / ours.importance.sum(), theirs.feature_importances_)
+
+
+def test_a_forest_ends_in_a_mixed_leaf_where_no_feature_parts_two_people():
+    features, whose = np.repeat([[0.0, 7], [0, 7], [1, 7]], 30, 0), np.repeat([0, 1, 2], 30)
+    forest = grow_forest(features, whose, np.array([[0.0, 7], [1, 7]]), [*range(50)])
+    np.testing.assert_allclose(forest.votes / 50, [[0.5, 0.5, 0], [0, 0, 1]], atol=0.04)
+    assert forest.importance.tolist() == [50, 0]
 
 
 def test_whitened_cosines_match_scikit_learn():
