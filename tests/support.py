@@ -6,6 +6,7 @@ import numpy as np
 
 from facesphere.cluster.cluster import Cluster, ClusterOptions
 from facesphere.evaluation import run
+from facesphere.evaluation.split import make_split
 from facesphere.extraction.graph import Rows
 from facesphere.extraction.inventory import Inventory
 from facesphere.extraction.storing import store_rows
@@ -13,7 +14,8 @@ from facesphere.methods.registry import choose_methods
 from facesphere.papers.experiments import paper_results
 from facesphere.papers.published import headline_figures
 from facesphere.progress import Monitor
-from facesphere.report.writing import write_reports
+from facesphere.report.portraits import thumbnails_graph
+from facesphere.report.writing import drawing, write_reports
 from facesphere.study import ScanTable, Snapshot, editing
 
 
@@ -46,16 +48,21 @@ def evaluate(study, settings, client=None, paper=False, methods=(), report=False
         chosen = choose_methods(methods, paper=paper)
         if any(not isinstance(method, str) for method in methods):
             chosen = chosen[-len(methods) :]
-        done = run.evaluate(draft, settings, chosen, cluster)
+        done = run.evaluate(draft, settings, chosen, make_split(draft.scans, settings), cluster)
         wanted = paper and done.results["methods"]
         papers = paper_results(draft, settings, done, cluster) if wanted else None
         results = run.strict(done.results | {"published": headline_figures(), "paper": papers})
         if report:
-            write_reports(draft, results)
+            write_pages(draft, results)
         else:
             draft.put_json("results.json", results)
     study.__init__(study.address)
     return results
+
+
+def write_pages(draft, results):
+    with drawing(results) as plots:
+        write_reports(draft, results, plots, thumbnails_graph(draft).compute())
 
 
 def files_of(folder, unfinished_too=False):

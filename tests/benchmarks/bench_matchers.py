@@ -9,12 +9,11 @@ scans, in percent.
 import sys
 from unittest.mock import patch
 
-import dask.array as da
 import numpy as np
 
 import facesphere
+from facesphere.methods.inputs import Inputs
 from facesphere.methods.matchers import FUSED, SURFACE
-from facesphere.methods.method import TrainingSet
 from facesphere_tasks.matching.views import VIEWS
 from facesphere_tasks.metrics.verification import roc
 
@@ -24,6 +23,7 @@ class Side:
         rows = np.flatnonzero(study.scans.ok & (study.scans.labels["split"] == split))
         rows = rows[np.argsort(study.scans.subject[rows], kind="stable")]
         self.people = np.unique(study.scans.subject[rows], return_inverse=True)[1]
+        self.inputs, self.rows = Inputs(study), rows
         self.features = {name: study.array(name)[:][rows] for name in FUSED.inputs}
 
     def train(self, people=np.inf, scans=np.inf, wrong=0.0):
@@ -36,8 +36,8 @@ class Side:
         changed = rng.choice(len(rows), round(wrong * len(rows)), replace=False)
         labels[changed] = rng.choice(labels, len(changed))
         order = np.argsort(labels, kind="stable")
-        features = {name: da.from_array(all_[rows[order]]) for name, all_ in self.features.items()}
-        return FUSED.train(TrainingSet(features, labels[order]), facesphere.Settings()).compute()
+        training = self.inputs.training_set(self.rows[rows[order]], FUSED.inputs, labels[order])
+        return FUSED.train(training, facesphere.Settings()).compute()
 
     def rate(self, model=None):
         method = FUSED if model else SURFACE

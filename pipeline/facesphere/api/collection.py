@@ -45,7 +45,7 @@ def audit(study: Address, **options: Unpack[Options]) -> Audit:
             twins = cluster.compute("find_duplicates", duplicates.twins_graph(snapshot))
     pairs = duplicates.duplicate_pairs(snapshot, make_split(scans, snapshot.settings), twins)
     for pair in pairs:
-        pair["original"], pair["path"] = (scans[row].path for row in pair.pop("rows"))
+        pair["original"], pair["path"] = scans.column("path")[pair.pop("rows")]
     return replace(found, duplicates=pairs)
 
 
@@ -68,7 +68,7 @@ class Grouping:
             f"Sorted {count(len(self.scans) - len(self.refused), 'scan')} into "
             f"{count(self.people, 'person', 'people')}, aiming at an error rate of at most "
             f"{100 * self.error_rate:g}% among the pairs put together.\n"
-            f"Marked as doubtful: {doubtful:,}, and {len(self.refused):,} that were refused.\n"
+            f"Marked as doubtful: {doubtful:,}. Refused, and marked too: {len(self.refused):,}.\n"
             f"Manifest: {self.manifest}"
         )
 

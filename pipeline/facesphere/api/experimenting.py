@@ -103,7 +103,7 @@ def experiment(
         if not rows:
             raise FacesphereError(" ".join(["No method could be tested.", *notes]))
         content = {"name": name, "rows": rows, "against": against, "labels": shown, "notes": notes}
-        content["remark"] = next(filter(None, map(simulation_remark, drafts)), "")
+        content["remark"] = simulation_remark(*drafts)
         content["studies"] = {
             title: {"revision": draft.revision, "settings": shareable(request.recipe.settings)}
             for title, draft, request in zip(titles, drafts, requests, strict=True)

@@ -107,29 +107,25 @@ def _extract(draft: Draft, request: Request) -> None:
 
 
 def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
+    from facesphere.evaluation.split import make_split, repeated_splits
+
     settings, cluster, monitor = request.recipe.settings, request.cluster, request.monitor
+    split = make_split(draft.scans, settings)
+    if request.repeats:
+        repeated_splits(draft.scans, settings, request.repeats)  # raises, before any work
     cluster.start(len(draft.scans), heavy=request.paper)
 
     from facesphere.evaluation.run import evaluate, strict
-    from facesphere.evaluation.split import repeated_splits
     from facesphere.evaluation.trials import add_repeats
     from facesphere.papers.experiments import paper_results
     from facesphere.papers.published import headline_figures
     from facesphere.recognition.auditing import labels_graph, note_suspects
     from facesphere.report.portraits import thumbnails_graph
-    from facesphere.report.writing import write_reports
+    from facesphere.report.writing import drawing, write_reports
 
-    if request.repeats:
-        repeated_splits(draft.scans, settings, request.repeats)  # raises, before any work
     methods = request.additions.methods(request.methods, draft.scans)
     with monitor.during("Evaluating"):
-        evaluation = evaluate(
-            draft,
-            settings,
-            methods,
-            cluster,
-            lambda templates: (labels_graph(draft, templates), thumbnails_graph(draft)),
-        )
+        evaluation = evaluate(draft, settings, methods, split, cluster)
         if request.repeats:
             add_repeats(
                 evaluation.results, draft, request.recipe, methods, request.repeats, cluster
@@ -137,10 +133,10 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
         wanted = request.paper and evaluation.results["methods"]
         papers = paper_results(draft, settings, evaluation, cluster) if wanted else None
     results = strict(evaluation.results | {"published": headline_figures(), "paper": papers})
-    fits, thumbnails = evaluation.beside
-    note_suspects(draft, results, fits)
-    with monitor.during("Writing the report"):
-        write_reports(draft, results, thumbnails)
+    with monitor.during("Checking the labels, and writing the report"), drawing(results) as plots:
+        fits, faces = cluster.compute("review", (labels_graph(draft), thumbnails_graph(draft)))
+        note_suspects(draft, results, fits)
+        write_reports(draft, results, plots, faces)
     return results
 
 

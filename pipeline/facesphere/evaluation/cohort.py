@@ -24,6 +24,7 @@ from facesphere_tasks.matching.fused import adaptation_scores
 from facesphere_tasks.metrics import protocols as rules
 from facesphere_tasks.metrics.summary import FIRST, ROLES, summarise
 from facesphere_tasks.metrics.tally import ALL
+from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, HEADLINE_FAR
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -128,6 +129,15 @@ class Cohort:
 
     def titles(self) -> dict[str, Any]:
         return {name: TITLES.get(name, name) for name in self.protocols}
+
+
+def few_pairs_note(impostor_pairs: int) -> list[str]:
+    needed = round(ENOUGH_ERRORS / HEADLINE_FAR)
+    note = (
+        f"A false accept rate of {HEADLINE_FAR:.1%} needs {needed:,} impostor pairs to be steady, "
+        f"and there are {impostor_pairs:,}."
+    )
+    return [note] if impostor_pairs < needed else []
 
 
 def _is_grouping(column: np.ndarray) -> bool:

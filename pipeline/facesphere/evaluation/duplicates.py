@@ -52,8 +52,8 @@ def duplicate_pairs(study: Snapshot, split: Split, twins: np.ndarray) -> list[di
     return [
         {
             "rows": [first, row],
-            "identical": scans[first].fingerprint == scans[row].fingerprint,
-            "across_people": scans[first].subject != scans[row].subject,
+            "identical": bool(scans.fingerprint[first] == scans.fingerprint[row]),
+            "across_people": bool(scans.subject[first] != scans.subject[row]),
             "across_split": bool(side[first] * side[row] < 0),
         }
         for row, first in enumerate(original.tolist())

@@ -171,10 +171,10 @@ def _reading(address: str) -> Iterator[IO[bytes]]:
 def _finder(scans: ScanTable) -> Callable[[str], int]:
     """From a path, as scans.csv has it or absolute, to its row."""
     known = {
-        plain_path(getattr(scan, name)): row
+        plain_path(path): row
         for name in ("location", "path")
-        for row, scan in enumerate(scans)
-        if getattr(scan, name)
+        for row, path in enumerate(scans.column(name))
+        if path
     }
 
     @cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
@@ -15,8 +15,8 @@ import facesphere
 from facesphere.cluster.graphs import task
 from facesphere.evaluation import duplicates
 from facesphere.evaluation.calibration import rates_graph
-from facesphere.evaluation.cohort import Cohort, make_cohort
-from facesphere.evaluation.split import Split, make_split
+from facesphere.evaluation.cohort import Cohort, few_pairs_note, make_cohort
+from facesphere.evaluation.split import Split
 from facesphere.evaluation.training import plan_training
 from facesphere.methods import templates
 from facesphere.methods.classic import selected_harmonics
@@ -27,7 +27,6 @@ from facesphere.settings.sections import is_selection
 from facesphere.study.arrays import group_files
 from facesphere.study.layout import MODELS, NAMED_SCORES, REVIEW, SCORES
 from facesphere_tasks.metrics.summary import worst_errors
-from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, HEADLINE_FAR
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -49,21 +48,16 @@ class Evaluation:
     """The content of results.json, but for what `papers` adds."""
     split: Split
     models: dict[str, Model]
-    beside: Any
 
 
 def evaluate(
     draft: Draft,
     settings: Settings,
     methods: list[Method],
+    split: Split,
     cluster: Cluster,
-    beside: Callable[[Mapping[Method, Delayed]], Any],
 ) -> Evaluation:
-    """Train, score and measure. The draft gets the models, templates, scores and review.json.
-
-    `beside` makes more work for the same graph, from each method's lazy `Templates`.
-    """
-    split = make_split(draft.scans, settings)
+    """Train, score and measure. The draft gets the models, templates, scores and review.json."""
     cohort = make_cohort(draft.scans, split.test, settings.evaluation)
     training = plan_training(draft, methods, split, settings)
     ready = [method for method in methods if method.name in training.models]
@@ -80,7 +74,6 @@ def evaluate(
         embedded[method], parts[method.name] = embedding.graph(training.models[method.name].arrays)
     graph = {
         "templates": parts,
-        "beside": beside(embedded),
         "twins": duplicates.twins_graph(draft),
         "models": {name: model.arrays for name, model in training.models.items()},
         "methods": _scoring_graph(draft, embedded, cohort, settings, bool(keep_scores)),
@@ -127,7 +120,7 @@ def evaluate(
         "versions": {"python": platform.python_version(), "facesphere": facesphere.__version__}
         | {name: metadata.version(name) for name in PACKAGES},
     }
-    return Evaluation(results, split, done["models"], done["beside"])
+    return Evaluation(results, split, done["models"])
 
 
 def _scoring_graph(
@@ -190,12 +183,7 @@ def _cautions(cohort: Cohort, figures: dict[str, Any]) -> list[str]:
         return [
             "No test person has two scans that make a pair: only false accepts can be measured."
         ]
-    if not first["far_supported"]:
-        return [
-            f"A false accept rate of {HEADLINE_FAR:.1%} needs {ENOUGH_ERRORS / HEADLINE_FAR:,.0f} "
-            f"impostor pairs to be steady, and there are {first['impostor_pairs']:,}."
-        ]
-    return []
+    return few_pairs_note(first["impostor_pairs"])
 
 
 def shareable(settings: Settings) -> dict[str, Any]:

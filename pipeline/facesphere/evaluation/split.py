@@ -105,7 +105,7 @@ def _split(scans: ScanTable, settings: Settings) -> Split:
         return _all_tested(scans, reason, label(scans, "family") != "IGN")
     labels = scans.labels.get("split", np.full(len(scans), ""))
     if options.split == "auto" and np.isin(labels, ["train", "test"]).any():
-        return _given(scans, labels == "train", labels == "test")
+        return _given(scans, labels == "train", labels == "test", options.overlap)
     if options.split == "none" or (options.split == "auto" and options.model):
         return _all_tested(scans, "the split is set to none")
     people, person = np.unique(scans.subject, return_inverse=True)
@@ -127,19 +127,15 @@ def _lot(seed: int, subject: str) -> float:
     return int.from_bytes(hashlib.blake2b(text, digest_size=6).digest()) / 2**48
 
 
-def _given(scans: ScanTable, training: np.ndarray, testing: np.ndarray) -> Split:
+def _given(scans: ScanTable, training: np.ndarray, testing: np.ndarray, overlap: str) -> Split:
     notes = []
     if not testing.any():
         testing = ~training
     if unmarked := int((~training & ~testing).sum()):
         notes.append(f"Neither trained on nor tested, as their split is blank: {unmarked:,} scans.")
-    both = training & np.isin(scans.subject, scans.subject[testing])
-    if both.any():
-        notes.append(
-            f"Left out of training, as their people are also tested: {both.sum():,} scans. "
-            "Training and test people must be disjoint."
-        )
-    return _sides("manifest", scans, training & ~both, testing, notes)
+    # One source is checked when it is listed, so these are people whom two sources disagree on.
+    notes += _settle(scans, training, testing, "test" if overlap == "refuse" else overlap)
+    return _sides("manifest", scans, training, testing, notes)
 
 
 def _chosen(scans: ScanTable, options: EvaluationSettings) -> Split:
@@ -152,39 +148,42 @@ def _chosen(scans: ScanTable, options: EvaluationSettings) -> Split:
     testing = _selected(scans, test) if test else ~training
     if len(twice := np.flatnonzero(training & testing)):
         raise FacesphereError(f"{scans.path[twice[0]]} is chosen for both training and testing.")
-    shared = np.intersect1d(scans.subject[training], scans.subject[testing])
-    theirs, notes = np.isin(scans.subject, shared), []
-    if len(shared) and not options.model:
-        if options.overlap == "refuse":
-            own = scans.subject == shared[0]
-            one, other = (scans.path[side & own][0] for side in (training, testing))
-            raise FacesphereError(
-                f"{str(shared[0])!r} is on both sides: {one} is for training, and {other} for "
-                f"testing. People like that: {len(shared):,}. Give --overlap test to only test "
-                "them, train to only train on them, or allow to do both, as FRGC does."
-            )
-        if options.overlap == "allow":
-            notes.append(
-                f"People who are both trained on and tested, as allowed: {len(shared):,}. The "
-                "trained methods would do worse on new people."
-            )
-        else:
-            side, name = (
-                (training, "training") if options.overlap == "test" else (testing, "testing")
-            )
-            notes.append(
-                f"Left out of {name}, as their people are on both sides: "
-                f"{(side & theirs).sum():,} of {side.sum():,} scans."
-            )
-            side &= ~theirs
+    notes = [] if options.model else _settle(scans, training, testing, options.overlap)
     return _sides("chosen", scans, training, testing, notes)
+
+
+def _settle(scans: ScanTable, training: np.ndarray, testing: np.ndarray, overlap: str) -> list[str]:
+    """Take people who are on both sides off one of these masks, and say what was done."""
+    if not len(shared := np.intersect1d(scans.subject[training], scans.subject[testing])):
+        return []
+    if overlap == "refuse":
+        own = scans.subject == shared[0]
+        one, other = (scans.path[side & own][0] for side in (training, testing))
+        raise FacesphereError(
+            f"{str(shared[0])!r} is on both sides: {one} is for training, and {other} for "
+            f"testing. People like that: {len(shared):,}. Give --overlap test to only test "
+            "them, train to only train on them, or allow to do both, as FRGC does."
+        )
+    if overlap == "allow":
+        return [
+            f"People who are both trained on and tested, as allowed: {len(shared):,}. The "
+            "trained methods would do worse on new people."
+        ]
+    side, name = (training, "training") if overlap == "test" else (testing, "testing")
+    theirs = side & np.isin(scans.subject, shared)
+    note = (
+        f"Left out of {name}, as their people are on both sides: "
+        f"{theirs.sum():,} of {side.sum():,} scans."
+    )
+    side &= ~theirs
+    return [note]
 
 
 def _selected(scans: ScanTable, choice: str) -> np.ndarray:
     """The scans with LABEL=VALUE[,VALUE], or those of the source at an address."""
     name, _, values = choice.partition("=")
     if not is_selection(choice):
-        column, wanted = np.array([scan.source for scan in scans]), [absolute(choice)]
+        column, wanted = scans.column("source"), [absolute(choice)]
         name = "the source"
     else:
         column = np.char.lower(label(scans, re.sub(r"[\s-]+", "_", name.strip().lower())))

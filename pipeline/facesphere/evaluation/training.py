@@ -93,18 +93,18 @@ def plan_training(
 
 def _trained(study: Draft, method: Method, rows: np.ndarray, settings: Settings) -> LazyModel:
     """The study's model if nothing that it depends on has changed, else the graph of a new one."""
-    scans, record = [study.scans[row] for row in rows], new_record(study, method)
+    scans, record = study.scans[rows], new_record(study, method)
     sections = settings.model_dump(mode="json", exclude={"evaluation"})
     names = sections if method.depends_on is None else ("seed", *method.depends_on)
     record["key"] = digest(
         method.version,
         record["inputs"],
         {name: sections[name] for name in names},
-        [(scan.key, scan.subject) for scan in scans],
+        [*zip(scans.column("key"), scans.column("subject"), strict=True)],
     )
     record["trained_on"] = {
-        "subjects": sorted({scan.subject for scan in scans}),
-        "fingerprints": sorted({scan.fingerprint for scan in scans}),
+        "subjects": sorted(set(scans.column("subject"))),
+        "fingerprints": sorted(set(scans.column("fingerprint"))),
     }
     files, checkpoint = study.files.under(), f"{MODELS}/{method.name}.{record['key']}"
     if is_built_in(method):  # a user's code may have changed under the same version

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from facesphere.cluster.graphs import task
-from facesphere.evaluation.cohort import Cohort, make_cohort
+from facesphere.evaluation.cohort import Cohort, few_pairs_note, make_cohort
 from facesphere.evaluation.split import Split, make_split, repeated_splits
 from facesphere.evaluation.training import plan_training
 from facesphere.methods.inputs import Inputs
@@ -18,7 +18,7 @@ from facesphere.methods.templates import Embedding
 from facesphere.study.files import digest
 from facesphere_tasks.metrics.bootstrap import by_figure
 from facesphere_tasks.metrics.summary import FIRST, ROLES, headline
-from facesphere_tasks.metrics.tally import ALL
+from facesphere_tasks.metrics.tally import ALL, count_impostors
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -65,9 +65,9 @@ class Trials:
             cohort = replace(cohort, protocols=needed)
             self.tested |= set(scans.subject[split.test].tolist())
             if not number:
-                self._note(
-                    *(f"First split: {n}" if repeats else n for n in split.notes + cohort.notes)
-                )
+                pairs = count_impostors(cohort.people[scans.ok[cohort.rows]])
+                notes = split.notes + cohort.notes + few_pairs_note(pairs)
+                self._note(*(f"First split: {note}" if repeats else note for note in notes))
             for method in methods if len(cohort.accepted) else ():
                 trial = self._trial(method, inputs, own, split, cohort, settings.seed)
                 if trial is not None:

@@ -35,11 +35,7 @@ def _train(
     """A member flatters the people that it learned from, so it is weighed on the other half."""
 
     def models(rows: np.ndarray) -> list[Delayed]:
-        people = np.unique(training.subjects[rows], return_inverse=True)[1].astype(np.int32)
-        return [
-            fit(m, TrainingSet({n: training.features[n][rows] for n in m.inputs}, people), settings)
-            for m in members
-        ]
+        return [fit(member, training.part(rows, member.inputs), settings) for member in members]
 
     rows = np.arange(len(training.subjects))
     final = trial = models(rows)
@@ -47,7 +43,7 @@ def _train(
         odd = training.subjects % 2 == 1
         trial, rows = models(rows[~odd]), rows[odd]
     rows = rows[some_people(training.subjects[rows], WEIGHING_SCANS)]
-    features = {array: values[rows] for array, values in training.features.items()}
+    features = training.part(rows, [*training.sources]).features
     weigh = partial(_weights, name, members, training.subjects[rows])
     return task(f"train_{name}", tuple, [final, task(f"train_{name}", weigh, features, trial)])
 

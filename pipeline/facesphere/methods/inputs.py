@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import attrgetter, call
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facesphere.cluster.graphs import constant, task
 from facesphere.errors import FacesphereError
-from facesphere.methods.method import ROW, Features, Method, Model, TrainingSet
-from facesphere.methods.templates import PART_ROWS, Computed, Embedding
+from facesphere.methods.method import ROW, Features, Method, Model, Source, TrainingSet
+from facesphere.methods.templates import Computed, Embedding
 from facesphere.study.arrays import IMAGE
 from facesphere_tasks.maps.grid import RangeImage
 
 if TYPE_CHECKING:
-    import dask.array as da
-
     from facesphere.methods.recipe import Recipe
     from facesphere.study import Snapshot
 
@@ -41,30 +39,27 @@ class Inputs:
         """Those of some inputs that are not stored."""
         return {name: self._compute(name)[0] for name in names if not self._is_stored(name)}
 
-    def training_set(self, rows: np.ndarray, names: Sequence[str]) -> TrainingSet:
-        """Some accepted scans, sorted by person. People are numbered from 0."""
-        people = np.unique(self.study.scans.subject[rows], return_inverse=True)[1]
-        return TrainingSet({name: self._lazy(name, rows) for name in names}, people.astype("i4"))
+    def training_set(
+        self, rows: np.ndarray, names: Sequence[str], subjects: np.ndarray | None = None
+    ) -> TrainingSet:
+        """Some accepted scans, sorted by person. `subjects` may replace the study's."""
+        subjects = self.study.scans.subject[rows] if subjects is None else subjects
+        people = np.unique(subjects, return_inverse=True)[1].astype(np.int32)
+        return TrainingSet({name: self._source(name) for name in names}, rows, people)
 
     def _is_stored(self, name: str) -> bool:
         return self.keys.get(name) == self.study.arrays.get(name)
 
-    def _lazy(self, name: str, rows: np.ndarray) -> da.Array:
-        import dask.array as da
-
+    def _source(self, name: str) -> Source:
         if name == ROW:
-            return da.from_array(rows)
+            return Source(constant("open_rows", np.asarray), np.zeros((), int))
         if self._is_stored(name):
-            return self.study.array(name).lazy()[rows]
-        (_, reader), like = self._compute(name)
-        return da.concatenate(
-            [
-                da.from_delayed(
-                    task(f"load_{name}", call, reader, some), (len(some), *like.shape), like.dtype
-                )
-                for some in np.split(rows, range(4 * PART_ROWS, len(rows), 4 * PART_ROWS))
-            ]
-        )
+            array = self.study.array(name)
+            return Source(
+                constant(f"open_{name}", array.rows), np.empty(array.shape[1:], array.dtype)
+            )
+        computed, like = self._compute(name)
+        return Source(computed.reader, like)
 
     def _compute(self, name: str) -> tuple[Computed, np.ndarray]:
         """Its rows are staged as templates are, and go when the draft is published."""

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facesphere.cluster.graphs import reduce, task
-from facesphere.methods.method import Features, Method, Model, TrainingSet
+from facesphere.methods.method import Features, Method, Model, Reader, TrainingSet
 from facesphere_tasks.matching import fused, surface, views
 from facesphere_tasks.matching.likelihood import likelihood_scores
-from facesphere_tasks.matching.metric import add_up, learn_metric
+from facesphere_tasks.matching.metric import Scatter, add_up, learn_metric, scatter
+from facesphere_tasks.selection.blocks import some_people
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -21,36 +22,70 @@ if TYPE_CHECKING:
 
 GROUP_SCANS = 400
 """About this many training scans make one task."""
+HELD_SCANS = 4000
+"""Their faces take 400 MB."""
+PASSING_GROUPS = 8
 _IMAGE = ("depth", "seen")
+
+Scans = tuple[np.ndarray, np.ndarray]
+"""Rows of the study, and whose they are."""
+Scatters = dict[str, Scatter]
+"""Of each view."""
 
 
 def _train_fused(training: TrainingSet, settings: Settings) -> Delayed:
-    """Four passes over groups of people, each ending in a sum over the groups."""
-    cuts = group_cuts(training.subjects)
-    sizes = tuple(np.diff([0, *cuts, len(training.subjects)]).tolist())
-    images = (training.features[name].rechunk((sizes, -1, -1)).to_delayed().flat for name in _IMAGE)
-    step = partial(task, "train_fused")
-    groups = [
-        step(fused.training_group, *rows)
-        for rows in zip(*images, np.split(training.subjects, cuts), strict=True)
-    ]
+    """Four passes over groups of people, each ending in a sum over the groups.
+
+    The faces of `HELD_SCANS` stay in memory through all four. Any others are read once, for the
+    third pass, which learns the metrics and is the only one that gains from more.
+    """
+    step, readers = partial(task, "train_fused"), [training.sources[n].reader for n in _IMAGE]
+    held = some_people(training.subjects, HELD_SCANS)
+    groups = [step(_read_group, readers, *scans) for scans in _groups(training, held)]
     faces, people = ([step(attrgetter(name), g) for g in groups] for name in fused.Group._fields)
 
     moments = reduce("train_fused", add_up, [*map(partial(step, views.moments), faces, people)])
     sketches = [step(views.sketch, *group, moments) for group in zip(faces, people, strict=True)]
     usual = step(views.nuisance, moments, reduce("train_fused", views.merged, sketches))
 
-    rows = [step(views.views, own, usual) for own in faces]
-    metrics = {}
+    rows, metrics = [step(views.views, own, usual) for own in faces], {}
+    others = _groups(training, np.delete(np.arange(len(training.rows)), held))
+    passing = [
+        step(partial(_scatters, others[start : start + PASSING_GROUPS]), readers, usual)
+        for start in range(0, len(others), PASSING_GROUPS)
+    ]
+    passed = [reduce("train_fused", _add_scatters, passing)] if passing else []
     for name, view in views.VIEWS.items():
         parts = [step(fused.view_scatter, name, *group) for group in zip(rows, people, strict=True)]
-        metrics[name] = step(
-            learn_metric, reduce("train_fused", add_up, parts), view.ridge, view.places
-        )
+        sums = reduce("train_fused", add_up, parts + [step(itemgetter(name), p) for p in passed])
+        metrics[name] = step(learn_metric, sums, view.ridge, view.places)
 
     model = step(fused.metrics_model, usual, metrics)
     overlaps = reduce("train_fused", sum, [step(fused.overlap, own, model) for own in rows])
-    return step(fused.finished_model, model, overlaps, moments)
+    return step(fused.finished_model, model, overlaps, sums)
+
+
+def _groups(training: TrainingSet, places: np.ndarray) -> list[Scans]:
+    parts = np.split(places, group_cuts(training.subjects[places]))
+    return [(training.rows[part], training.subjects[part]) for part in parts if len(part)]
+
+
+def _read_group(readers: list[Reader], rows: np.ndarray, people: np.ndarray) -> fused.Group:
+    depth, seen = (read(rows) for read in readers)
+    return fused.training_group(depth, seen, people)
+
+
+def _scatters(groups: list[Scans], readers: list[Reader], usual: views.Nuisance) -> Scatters:
+    sums: list[Scatters] = []
+    for scans in groups:
+        faces, people = _read_group(readers, *scans)
+        own = {name: scatter(rows, people) for name, rows in views.views(faces, usual).items()}
+        sums = [_add_scatters([*sums, own])]
+    return sums[0]
+
+
+def _add_scatters(parts: list[Scatters]) -> Scatters:
+    return {name: add_up([part[name] for part in parts]) for name in parts[0]}
 
 
 def group_cuts(subjects: np.ndarray) -> list[int]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from operator import call
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from facesphere.cluster.graphs import constant, task
+from facesphere_tasks.selection.blocks import BLOCK_SCANS, whole_people
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -21,6 +24,8 @@ Features = Mapping[str, np.ndarray]
 """Stored arrays by name, a row a scan."""
 Model = Any
 """What a method has learned. Only a dictionary of plain arrays is stored."""
+Reader = Callable[[np.ndarray], Any]
+"""From rows of a study to what an input holds for them."""
 ROW = "scan"
 """An input that every study has: each scan's row."""
 
@@ -32,12 +37,42 @@ def is_plain(model: Model) -> bool:
     )
 
 
+class Source(NamedTuple):
+    """Where one input comes from."""
+
+    reader: Delayed
+    """A lazy `Reader`."""
+    like: np.ndarray
+    """One row, for its shape and type."""
+
+
 @dataclass(frozen=True)
 class TrainingSet:
-    """The accepted scans of the training people, sorted by person, as lazy arrays."""
+    """The accepted scans of the training people, sorted by person."""
 
-    features: Mapping[str, da.Array]
+    sources: Mapping[str, Source]
+    rows: np.ndarray
     subjects: np.ndarray
+    """Numbered from 0."""
+
+    @cached_property
+    def features(self) -> dict[str, da.Array]:
+        """Each input as a lazy array, in chunks of whole people."""
+        import dask.array as da
+
+        blocks = [self.rows[span] for span in whole_people(self.subjects, BLOCK_SCANS)]
+        features = {}
+        for name, (reader, like) in self.sources.items():
+            parts = ((task(f"load_{name}", call, reader, rows), len(rows)) for rows in blocks)
+            features[name] = da.concatenate(
+                [da.from_delayed(part, (size, *like.shape), like.dtype) for part, size in parts]
+            )
+        return features
+
+    def part(self, places: np.ndarray, names: Sequence[str]) -> TrainingSet:
+        """Some of the scans and of the inputs."""
+        people = np.unique(self.subjects[places], return_inverse=True)[1].astype(np.int32)
+        return TrainingSet({name: self.sources[name] for name in names}, self.rows[places], people)
 
 
 def fit(method: Method, training: TrainingSet, settings: Settings) -> Delayed:

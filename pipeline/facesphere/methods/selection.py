@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import dask.array as da
     from dask.delayed import Delayed
 
-BLOCK_SCANS = 1024
 FOREST_SCANS = 5000
 
 
@@ -93,7 +92,7 @@ def _blocks(
     features: da.Array, people: np.ndarray
 ) -> tuple[list[tuple[Delayed, np.ndarray]], Delayed]:
     """Blocks of whole people with their rows' people, and the moments of them all."""
-    spans = blocks.whole_people(people, BLOCK_SCANS)
+    spans = blocks.whole_people(people, blocks.BLOCK_SCANS)
     sizes = tuple(span.stop - span.start for span in spans)
     parts = _row_blocks(features.rechunk({0: sizes}))
     moments = [task("describe_features", blocks.moments, part) for part in parts]

@@ -16,7 +16,7 @@ import numpy as np
 
 from facesphere.cluster.graphs import constant, task
 from facesphere.errors import FacesphereError
-from facesphere.methods.method import ROW, Features, Method, Model, is_plain
+from facesphere.methods.method import ROW, Features, Method, Model, Reader, is_plain
 from facesphere.methods.models import input_keys
 from facesphere.methods.registry import is_built_in
 from facesphere.study import Draft, Folder, Snapshot
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
 
 PART_ROWS = 256
-Reader = Callable[[np.ndarray], Any]
-"""From rows of a study to what an input holds for them."""
 
 
 class Computed(NamedTuple):

@@ -3,7 +3,6 @@ one may have learned the wrong labels."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -14,8 +13,7 @@ from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import constant
 from facesphere.errors import Damaged
 from facesphere.evaluation.split import numbered
-from facesphere.methods.matchers import MATCHERS, SURFACE
-from facesphere.methods.method import Method
+from facesphere.methods.matchers import SURFACE
 from facesphere.methods.templates import Embedding
 from facesphere.recognition.fitting import fits_graph
 from facesphere.recognition.matcher import load_matcher
@@ -83,23 +81,21 @@ class Audit:
 def check_labels(study: Snapshot, cluster: Cluster) -> Audit:
     """All but the repeated captures. Nothing is written."""
     with cluster.monitor.during("Checking the labels"):
-        return read_fits(study, cluster.compute("check_labels", labels_graph(study, {})))
+        return read_fits(study, cluster.compute("check_labels", labels_graph(study)))
 
 
-def labels_graph(study: Snapshot, embedded: Mapping[Method, Delayed]) -> Delayed | None:
-    """The accepted scans' lazy `Fits`, if they show two people. `embedded` may have templates."""
+def labels_graph(study: Snapshot) -> Delayed | None:
+    """The accepted scans' lazy `Fits`, if they show two people."""
     rows = np.flatnonzero(study.scans.ok)
     people = numbered(study.scans.subject[rows])
     if not people.any() or not set(SURFACE.inputs) <= study.arrays.keys():
         return None
-    templates = next((embedded[method] for method in MATCHERS[::-1] if method in embedded), None)
-    if templates is None:
-        method, model = SURFACE, {}
-        with suppress(Damaged):
-            matcher = load_matcher(study, None, None)
-            method, model = matcher.method, matcher.model
-        embedding = Embedding(study, method, rows)
-        templates, _ = embedding.graph(constant("open_model", model), isinstance(study, Draft))
+    method, model = SURFACE, {}
+    with suppress(Damaged):  # the study's matcher has its templates stored
+        matcher = load_matcher(study, None, None)
+        method, model = matcher.method, matcher.model
+    embedding = Embedding(study, method, rows)
+    templates, _ = embedding.graph(constant("open_model", model), isinstance(study, Draft))
     checkpoints = study.files.under() if isinstance(study, Draft) else None
     return fits_graph(templates, rows, people, checkpoints)
 

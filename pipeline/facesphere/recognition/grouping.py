@@ -14,8 +14,9 @@ import numpy as np
 from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import task
 from facesphere.evaluation.split import numbered
+from facesphere.methods.inputs import Inputs
 from facesphere.methods.matchers import FUSED, SURFACE
-from facesphere.methods.method import TrainingSet
+from facesphere.methods.method import fit
 from facesphere.recognition.all_pairs import strips, template_parts
 from facesphere.study import Snapshot
 from facesphere_tasks.collection import grouping
@@ -56,10 +57,9 @@ def sort_into_people(study: Snapshot, error_rate: float, cluster: Cluster) -> Gr
     chosen = repeated[np.cumsum(sizes[repeated]) <= MOST_TAUGHT_SCANS]
     taught = np.flatnonzero(np.isin(draft.people, chosen))
     taught = taught[np.argsort(draft.people[taught], kind="stable")]
-    images = {name: study.array(name).lazy()[rows[taught]] for name in FUSED.inputs}
-    assert FUSED.train
+    training = Inputs(study).training_set(rows[taught], FUSED.inputs, draft.people[taught])
     with cluster.monitor.during("Learning from those people, and sorting again"):
-        model = FUSED.train(TrainingSet(images, numbered(draft.people[taught])), study.settings)
+        model = fit(FUSED, training, study.settings)
         firsts = np.sort(np.unique(draft.people, return_index=True)[1][drawn[:COHORT]])
         arrays = {name: study.array(name) for name in FUSED.inputs}
         faces = {n: task("open_scans", array.rows, rows[firsts]) for n, array in arrays.items()}

@@ -6,6 +6,7 @@ import base64
 import io
 from collections.abc import Iterable
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,13 +25,12 @@ MOST_SHARP, MOST_PICTURED = 600, 6000
 """Scans in review.html's "People" at full size, and at half size."""
 
 
-def people_of(scans: ScanTable) -> dict[str, list[int]]:
-    """Each person's rows, in the order of the names."""
-    subjects = scans.subject.tolist()
-    people: dict[str, list[int]] = {name: [] for name in sorted(set(subjects), key=natural_key)}
-    for row, subject in enumerate(subjects):
-        people[subject].append(row)
-    return people
+def people_of(scans: ScanTable, most: int) -> dict[str, list[int]]:
+    """Each person's rows, in the order of the names, up to `most` rows in all."""
+    subjects = scans.column("subject")
+    place = {name: n for n, name in enumerate(sorted(set(subjects), key=natural_key))}
+    rows = sorted(scans.order.tolist(), key=lambda row: place[subjects[row]])[:most]
+    return {name: [*own] for name, own in groupby(rows, subjects.__getitem__)}
 
 
 def portraits(study: Snapshot, rows: Iterable[int]) -> dict[int, str]:
@@ -38,11 +38,11 @@ def portraits(study: Snapshot, rows: Iterable[int]) -> dict[int, str]:
     return _merged([_drawn(some, False, _images(study)) for some in _by_chunk(study, rows)])
 
 
-def thumbnails_graph(study: Snapshot) -> Delayed | None:
+def thumbnails_graph(study: Snapshot) -> Delayed:
     """As `portraits`, of the scans in "People"."""
-    everyone = [row for rows in people_of(study.scans).values() for row in rows]
+    everyone = [row for rows in people_of(study.scans, MOST_PICTURED).values() for row in rows]
     stage, halved = "draw_faces", len(everyone) > MOST_SHARP
-    chunks = _by_chunk(study, everyone[:MOST_PICTURED])
+    chunks = _by_chunk(study, everyone)
     images = constant(stage, _images(study)) if chunks else None
     return task(stage, _merged, [task(stage, partial(_drawn, c, halved), images) for c in chunks])
 

@@ -18,6 +18,8 @@ from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, SIZE
 MOST_CARDS = 200
 """Of each kind of finding."""
 MOST_REFUSALS = 2000
+MOST_LISTED = 20_000
+"""Scans in "People". Browsers are slow with more."""
 MOST_ERRORS = 6
 """Of each kind, for each method."""
 MOST_POOR = 48
@@ -30,7 +32,7 @@ def review_page(
     study: Snapshot, results: Mapping[str, Any], thumbnails: Mapping[int, str], **values: Any
 ) -> str:
     scans, review = study.scans, study.read_json(REVIEW)
-    row_of = {path: row for row, path in enumerate(scans.path.tolist())}
+    row_of = scans.rows_by("path")
     found = {
         kind: [
             entry | {"rows": [row_of[path] for path in (entry["path"], entry["nearest"]) if path]}
@@ -58,7 +60,8 @@ def review_page(
         if any(review["errors"][name].values())
     }
     cards = [*found.values(), *(pairs for kinds in errors.values() for pairs in kinds.values())]
-    people = people_of(scans)
+    people = people_of(scans, MOST_LISTED)
+    listed = sum(map(len, people.values()))
     return render(
         "review.html.jinja",
         scans=scans,
@@ -72,7 +75,8 @@ def review_page(
         anchors={subject: f"person-{number}" for number, subject in enumerate(people)},
         pictures=portraits(study, [row for kind in cards for card in kind for row in card["rows"]]),
         thumbnails=thumbnails,
-        unpictured=max(len(scans) - MOST_PICTURED, 0),
+        unpictured=max(listed - MOST_PICTURED, 0),
+        unlisted=len(scans) - listed,
         command=_command,
         nose=[100 * (pixel + 0.5) / SIZE for pixel in (NOSE_COLUMN, NOSE_ROW)],
         **values,
@@ -111,5 +115,5 @@ def _refusals(study: Snapshot) -> list[dict[str, Any]]:
     else:
         gallery = set(tested[np.unique(scans.subject[tested], return_index=True)[1]].tolist())
     rows = np.flatnonzero(~scans.ok).tolist()
-    rows.sort(key=lambda row: (row not in gallery, counts[scans[row].reason]))
+    rows.sort(key=lambda row: (row not in gallery, counts[scans.column("reason")[row]]))
     return [{"rows": [row], "gallery": row in gallery} for row in rows]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from facesphere.progress import Monitor
 from facesphere.report import formats
 from facesphere.report.document import Chart, Section, Table, exhibits
-from facesphere.report.drawing import draw
 from facesphere.report.outline import outline, summary
 from facesphere.report.pages import report_page
 from facesphere.report.review import review_page
@@ -25,7 +26,19 @@ _SIMULATED = re.compile(rf"{DEMO_SCANS}.person\d+.take\d+\.ply$")
 """Where the demo puts its scans, whichever study then reads them."""
 
 
-def write_reports(draft: Draft, results: Mapping[str, Any], thumbnails: Mapping[int, str]) -> None:
+@contextmanager
+def drawing(results: Mapping[str, Any]) -> Iterator[Future[dict[str, bytes]]]:
+    """Draws the SVG plots in this process, while the caller waits for the workers."""
+    with ThreadPoolExecutor(1) as thread:
+        yield thread.submit(_plots, outline(results), "svg")
+
+
+def write_reports(
+    draft: Draft,
+    results: Mapping[str, Any],
+    plots: Future[dict[str, bytes]],
+    thumbnails: Mapping[int, str],
+) -> None:
     """Give a draft results.json, both pages, and the tables and SVG plots under exports/."""
     draft.put(RESULTS, to_json(results, indent=None))
     date = datetime.now(UTC).date().isoformat()
@@ -36,18 +49,18 @@ def write_reports(draft: Draft, results: Mapping[str, Any], thumbnails: Mapping[
         draft.drop(EXPORTS)  # what `export` made of other results
     sections, remark = outline(results), simulation_remark(draft)
     _write_tables(draft, sections, remark)
-    svgs = _write_plots(draft, sections, "svg")
     about = {"remark": remark, "date": date, "revision": results["revision"]}
+    draft.put(REVIEW_PAGE, review_page(draft, results, thumbnails, **about))
+    _write_plots(draft, plots.result(), "svg")
     page = report_page(
         sections,
-        svgs,
+        plots.result(),
         summary=summary(results),
         notes=results["notes"],
         version=results["versions"]["facesphere"],
         **about,
     )
     draft.put(REPORT_PAGE, page)
-    draft.put(REVIEW_PAGE, review_page(draft, results, thumbnails, **about))
 
 
 def write_exports(
@@ -57,7 +70,7 @@ def write_exports(
     sections = outline(results)
     _write_tables(draft, sections, simulation_remark(draft))
     for file_type in ("svg", "pdf"):
-        _write_plots(draft, sections, file_type)
+        _write_plots(draft, _plots(sections, file_type), file_type)
     for method in scored:
         with monitor.during(f"Writing the scores of {method}"):
             matrix, subjects = (Array(draft.files, f"{SCORES}/{n}") for n in (method, "subject"))
@@ -81,16 +94,20 @@ def _write_tables(draft: Draft, sections: Sequence[Section], remark: str) -> Non
             draft.put(f"{EXPORTS}/plots/{item.name}.csv", formats.chart_csv(item))
 
 
-def _write_plots(draft: Draft, sections: Sequence[Section], file_type: str) -> dict[str, bytes]:
-    drawn = {p.name: draw(p, file_type) for p in exhibits(sections) if not isinstance(p, Table)}
+def _plots(sections: Sequence[Section], file_type: str) -> dict[str, bytes]:
+    from facesphere.report.drawing import draw
+
+    return {p.name: draw(p, file_type) for p in exhibits(sections) if not isinstance(p, Table)}
+
+
+def _write_plots(draft: Draft, drawn: Mapping[str, bytes], file_type: str) -> None:
     for name, content in drawn.items():
         draft.put(f"{EXPORTS}/plots/{name}.{file_type}", content)
-    return drawn
 
 
-def simulation_remark(draft: Draft) -> str:
+def simulation_remark(*drafts: Draft) -> str:
     """What a reader must know if the demo made the scans."""
-    made = [bool(_SIMULATED.search(record.location)) for record in draft.scans]
+    made = [bool(_SIMULATED.search(at)) for own in drafts for at in own.scans.column("location")]
     if not any(made):
         return ""
     which = "These scans" if all(made) else "Some of these scans"

@@ -78,9 +78,12 @@ class Array:
             raise Damaged(f"{self._files.folder.url(self._path)} is damaged: {error}") from error
 
     def rows(self, rows: np.ndarray) -> np.ndarray:
-        """Some rows, given in ascending order, read a chunk at a time."""
-        groups = np.split(rows, np.flatnonzero(np.diff(rows // self.chunks[0])) + 1)
-        return np.concatenate([self[some[0] : some[-1] + 1][some - some[0]] for some in groups])
+        """Some rows, in any order, read a chunk at a time."""
+        values, order = np.empty((len(rows), *self.shape[1:]), self.dtype), np.argsort(rows)
+        for places in np.split(order, np.flatnonzero(np.diff(rows[order] // self.chunks[0])) + 1):
+            some = rows[places]
+            values[places] = self[some[0] : some[-1] + 1][some - some[0]]
+        return values
 
     def lazy(self) -> da.Array:
         """As a Dask array, in the stored chunks."""

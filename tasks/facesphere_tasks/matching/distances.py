@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from facesphere_tasks.jit import kernel
-from facesphere_tasks.lanes import loaders, read_only, total
+from facesphere_tasks.lanes import REGISTER_LANES, loaders, read_only, total
 
-LANES = 8
+LANES = REGISTER_LANES
 load, _, every = loaders(LANES)
 _PANEL = 512
 _TERMS, _RANGE = 6, 20
 """So many terms of χ² share a division. Reciprocals are kept within 2 to the ± `_RANGE`, so that
 their product is a normal float32; a bin under 10⁻¹² of the fullest then counts as empty."""
-_CACHED_ROWS, _CACHED_BINS = 64, 26 * _TERMS * LANES
+_CACHED_ROWS, _CACHED_BINS = 64, 13 * _TERMS * 16
 
 
 def euclidean(a: np.ndarray, b: np.ndarray) -> np.ndarray:

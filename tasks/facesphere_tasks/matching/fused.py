@@ -13,7 +13,7 @@ from facesphere_tasks.matching import surface
 from facesphere_tasks.matching.distances import unit_rows
 from facesphere_tasks.matching.likelihood import likelihood_scores
 from facesphere_tasks.matching.metric import Scatter, scatter
-from facesphere_tasks.matching.views import VIEWS, Faces, Moments, Nuisance, views
+from facesphere_tasks.matching.views import VIEWS, Faces, Nuisance, views
 
 VERSION = surface.VERSION + 0
 """Raise what is added when this method changes; it follows `surface` by itself."""
@@ -71,7 +71,7 @@ def overlap(rows: Mapping[str, np.ndarray], model: Model) -> np.ndarray:
     return joined.T @ joined
 
 
-def finished_model(model: Model, overlaps: np.ndarray, total: Moments) -> dict[str, np.ndarray]:
+def finished_model(model: Model, overlaps: np.ndarray, total: Scatter) -> dict[str, np.ndarray]:
     variances, axes = np.linalg.eigh(overlaps)
     fusion = axes / np.sqrt(1 + np.maximum(variances, 0) / (OVERLAP * variances[-1] + 1e-20))
     taught = min(total.people, total.repeats)  # people seen once say nothing of how a face changes

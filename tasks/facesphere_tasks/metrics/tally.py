@@ -74,10 +74,15 @@ def make_plan(
             mated[name] = np.full(len(people), -np.inf, np.float32)
             probe = np.where(protocol.probes[held.i], held.i, held.j)
             np.fmax.at(mated[name], probe, held.scores)
-    impostors = (len(people) ** 2 - int((np.bincount(people) ** 2).sum())) // 2
+    impostors = count_impostors(people)
     tail = max(KEPT, int(1.25 * HEADLINE_FAR * impostors))
     stride = max(1, impostors // KEPT)
     return Plan(people, protocols, genuine, ladders, mated, tail, floor, stride)
+
+
+def count_impostors(people: np.ndarray) -> int:
+    """The pairs of scans that are of two people."""
+    return (len(people) ** 2 - int((np.bincount(people) ** 2).sum())) // 2
 
 
 def floor_of(scores: np.ndarray, people: np.ndarray) -> float:

@@ -97,7 +97,7 @@ def _rungs(
     scale: np.float32,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """How many scores reach no genuine score, one of them, two, and so on. An empty mask holds all."""
+    """How many scores reach no genuine score, one, two, and so on. An empty mask holds all."""
     rungs, one = np.zeros(len(genuine) + 1, np.int64), np.uintp(1)
     own, cells = np.empty(scores.shape[1] + 1, np.float32), np.empty(scores.shape[1], np.uint32)
     for i in range(len(scores)):

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+BLOCK_SCANS = 1024
+
 
 class Moments(NamedTuple):
     """Of each feature, over some scans."""

@@ -48,7 +48,7 @@ def test_test_people_change_nothing_that_is_learned(make_store, features):
 
 
 def test_graphs_over_many_blocks_select_as_the_estimators_do(make_store, features, monkeypatch):
-    monkeypatch.setattr(selection, "BLOCK_SCANS", 10)
+    monkeypatch.setattr(selection.blocks, "BLOCK_SCANS", 10)
     arrays = features(SUBJECTS)
     store = make_store(SUBJECTS, arrays, SPLIT, chunk_rows=16)
     evaluate(store, Settings(selection={"mrmr_size": 5}), methods=TRAINED)

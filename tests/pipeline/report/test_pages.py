@@ -6,13 +6,12 @@ import re
 
 import numpy as np
 import pytest
-from support import evaluate, write_study
+from support import evaluate, write_pages, write_study
 
 import facesphere
 from facesphere.methods.classic import euclidean_scores
 from facesphere.report import review
 from facesphere.report.document import Column
-from facesphere.report.writing import write_reports
 from facesphere.settings import resolve
 from facesphere.study import Folder, ScanRecord, editing
 
@@ -54,7 +53,7 @@ def test_the_same_results_give_the_same_bytes_under_any_matplotlib_style(awkward
     before = [read(study, name) for name in names]
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         with editing(study) as draft:
-            write_reports(draft, awkward)
+            write_pages(draft, awkward)
         assert matplotlib.rcParams["text.usetex"]
     assert [read(study, name) for name in names] == before
 

@@ -6,10 +6,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 from tallies import tallied
 
-from facesphere_tasks.metrics import protocols
+from facesphere_tasks.metrics import impostors, protocols, tally
 from facesphere_tasks.metrics.duplicates import earlier_twins
 from facesphere_tasks.metrics.summary import summarise, worst_errors
-from facesphere_tasks.metrics.verification import roc
+from facesphere_tasks.metrics.verification import ladder_of, roc
 
 quick = settings(max_examples=30, deadline=None, derandomize=True, database=None)
 
@@ -49,6 +49,32 @@ def test_roc_matches_scikit_learn(step):
     for rate in (0, 1e-4, 1e-3, 0.0123, 0.5):
         assert curve.verification_rate(rate) == pytest.approx(vr[far <= rate].max())
     assert curve.equal_error_rate() == pytest.approx(np.maximum(far, 1 - vr).min())
+
+
+@quick
+@given(*[st.lists(st.floats(width=32) | st.sampled_from([0.0, 1.0]), max_size=30)] * 2)
+def test_any_scores_are_counted_against_any_genuine_ones(genuine, impostor):
+    genuine, impostor = np.array([*genuine, 1], "f4"), np.array([*impostor, 1], "f4")
+    held = np.arange(len(impostor)) % 3 != 1
+    ladder = ladder_of(genuine)
+    count, reaching = ladder.count(impostor[None], held[None])
+    assert count == (held & ~np.isnan(impostor)).sum()
+    assert reaching.tolist() == [(impostor[held] >= score).sum() for score in ladder.genuine]
+
+
+def test_a_thinned_tail_keeps_its_weight_and_its_thresholds(monkeypatch):
+    people = np.repeat(np.arange(400), 5)
+    scores = score_matrix(people)
+    for module in (tally, impostors):
+        monkeypatch.setattr(module, "KEPT", 200)
+    counted, _ = tallied(scores, people, 700)
+    found = impostors.impostors_of(tally.Tally.from_arrays(counted.as_arrays()))
+    descending = np.sort(scores[people[:, None] < people])[::-1]
+    assert len(found.weights) < len(found.highest) / 2
+    assert found.weights.sum() == pytest.approx(len(descending))
+    assert found.threshold(0.001) == descending[len(descending) // 1000]
+    above = found.weights[found.pairs.scores > descending[1500]].sum()
+    assert above == pytest.approx(1500, rel=0.15)
 
 
 @quick
