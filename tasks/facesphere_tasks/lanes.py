@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 REGISTER_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 """For a kernel that needs most of the registers, whose lanes must then fit in one each."""
 _MANTISSA, _ONE = 0x007FFFFF, 0x3F800000
 _INTEGER = ir.IntType(32)
+intrinsic: Any = extending.intrinsic
+"""An intrinsic is called without its first argument, which its type does not tell."""
 
 
 class _Lanes(types.Type):

@@ -92,8 +92,9 @@ def check_request(
         if not stored:
             check_vacant(folder)
         settings = _settings(stored, address, options.get("settings"), methods is not None)
-        if changed := settings.changed():
-            monitor.say(f"Settings: {'  '.join(changed)}")
+        changed = "  ".join(settings.changed())
+        if changed and (line := f"Settings: {changed}") not in monitor.notes:
+            monitor.say(line)
 
         from facesphere.extraction.listing import Source, list_scans, stamped
         from facesphere.methods.recipe import make_recipe

@@ -115,7 +115,7 @@ class Cohort:
         families = [[method] for method in templates]
         if SURFACE in templates and FUSED in templates:
             families = [[SURFACE, FUSED], *(own for own in families if own[0] not in MATCHERS)]
-        files = study and constant("open_checkpoints", study.files.under())
+        files = constant("open_checkpoints", study.files.under()) if study else None
         counted = {}
         for family in families:
             # A user's code may have changed under the same version.

@@ -154,7 +154,7 @@ def _count_bands(
     """`down` and `across` step from tile to tile."""
 
     def count() -> Arrays:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for place, (counted, staged) in enumerate(_count_tiles(down, across, counters)):
             own = counted.as_arrays() | {"staged": np.array(json.dumps(staged))}
             arrays |= {f"{place}/{name}": array for name, array in own.items()}

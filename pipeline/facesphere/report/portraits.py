@@ -27,7 +27,7 @@ MOST_SHARP, MOST_PICTURED = 600, 6000
 
 def people_of(scans: ScanTable, most: int) -> dict[str, list[int]]:
     """Each person's rows, in the order of the names, up to `most` rows in all."""
-    subjects = scans.column("subject")
+    subjects: list[str] = scans.column("subject").tolist()
     place = {name: n for n, name in enumerate(sorted(set(subjects), key=natural_key))}
     rows = sorted(scans.order.tolist(), key=lambda row: place[subjects[row]])[:most]
     return {name: [*own] for name, own in groupby(rows, subjects.__getitem__)}

@@ -34,7 +34,7 @@ class Fitting:
     def __init__(self, scans: range, people: np.ndarray) -> None:
         self._scans, self._people = scans, people.astype(np.int32, copy=False)
         count, self._sizes = len(scans), np.bincount(people)
-        self._numbers = np.repeat(np.float32([[np.nan], [-np.inf], [0], [-np.inf]]), count, 1)
+        self._numbers = np.array([[np.nan], [-np.inf], [0], [-np.inf]], "f4").repeat(count, 1)
         self._places = np.zeros((3, count), np.int32)
 
     def meet(self, sigmas: np.ndarray, first: int) -> None:

@@ -27,7 +27,10 @@ def sigma_at(rate: float) -> float:
 def built_in_sigmas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of `surface` templates. No label enters it, and it holds in a collection of any size."""
     sigmas = evidence(first, second)
-    _standardise(np.ascontiguousarray(likelihood_scores(first, second)), *_scale(), sigmas)
+    levels, usual, sigma = _scale()
+    _standardise(
+        np.ascontiguousarray(likelihood_scores(first, second)), levels, usual, sigma, sigmas
+    )
     return sigmas
 
 

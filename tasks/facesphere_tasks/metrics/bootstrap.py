@@ -35,7 +35,9 @@ def resampled(
     others = impostors.pairs
     false_accepts = np.searchsorted(-others.scores, -scores, side="right").astype(np.uint32)
     lower = np.searchsorted(scores, scores).astype(np.uint32)
-    whose = [people[scans].astype(np.uint32) for scans in (genuine.i[kept], others.i, others.j)]
+    owner, first, second = (
+        people[scans].astype(np.uint32) for scans in (genuine.i[kept], others.i, others.j)
+    )
     count = people[-1] + 1
     probes = np.bincount(people[searches.probes], minlength=count)
     hits = np.bincount(people[searches.probes], searches.hits(), count)
@@ -45,7 +47,7 @@ def resampled(
     figures, size = np.full((resamples, len(FIGURES)), np.nan), len(chosen)
     for row in figures:
         drawn = np.bincount(rng.integers(size, size=size), minlength=size)[chosen].astype(float)
-        row[:2] = _rates(drawn, *whose, impostors.weights, false_accepts, lower)
+        row[:2] = _rates(drawn, owner, first, second, impostors.weights, false_accepts, lower)
         if not np.isnan(row[0]):
             row[2] = drawn @ hits / (drawn @ probes or np.nan)
     return figures

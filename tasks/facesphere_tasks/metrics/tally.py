@@ -112,7 +112,7 @@ class Tally(NamedTuple):
 
     def as_arrays(self) -> dict[str, np.ndarray]:
         """By field, or by field/protocol."""
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for field, value in self._asdict().items():
             if isinstance(value, dict):
                 arrays |= {f"{field}/{name}": np.asarray(own) for name, own in value.items()}
@@ -131,7 +131,9 @@ class Tally(NamedTuple):
                 fields[field][name] = array if array.ndim else int(array)
             elif field in fields:
                 fields[field] = array
-        return cls(**fields | {kept: Pairs(**fields[kept]) for kept in ("highest", "sample")})
+        for kept in ("highest", "sample"):
+            fields[kept] = Pairs(**fields[kept])
+        return cls(**fields)
 
 
 def tally_tile(scores: np.ndarray, row: int, column: int, plan: Plan) -> Tally:
@@ -144,7 +146,7 @@ def tally_tile(scores: np.ndarray, row: int, column: int, plan: Plan) -> Tally:
     impostors, false_accepts, ahead, straddling, rival = {}, {}, {}, {}, {}
     for name, protocol in plan.protocols.items():
         held = None if name == ALL else protocol.holds(i[:, None], j)
-        impostors[name], false_accepts[name] = plan.ladders[name].count(scores, held)
+        impostors[name], false_accepts[name] = plan.ladders[name].climb(scores, held)
         if isinstance(protocol, Gallery):
             found = _search(scores, i, j, protocol, plan.mated[name], plan.people)
             ahead[name], straddling[name], rival[name] = found
@@ -157,7 +159,7 @@ def tally_tile(scores: np.ndarray, row: int, column: int, plan: Plan) -> Tally:
 @kernel
 def _count_scored(scores: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None:
     for i in range(scores.shape[0]):
-        scored = 0
+        scored = np.int32(0)
         for j in range(scores.shape[1]):
             is_scored = np.int32(scores[i, j] == scores[i, j])
             by_column[j] += is_scored

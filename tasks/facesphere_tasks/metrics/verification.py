@@ -59,7 +59,7 @@ class Ladder(NamedTuple):
     starts: np.ndarray
     """For each cell, and one more, how many genuine scores lie in lower cells."""
 
-    def count(self, scores: np.ndarray, held: np.ndarray | None = None) -> tuple[int, np.ndarray]:
+    def climb(self, scores: np.ndarray, held: np.ndarray | None = None) -> tuple[int, np.ndarray]:
         """Of impostor scores (a, b) that are `held` and not NaN: how many there are, and how many
         are at least as high as each genuine score."""
         held = np.zeros((0, 0), bool) if held is None else np.ascontiguousarray(held)
@@ -124,5 +124,5 @@ def _rungs(
 def roc(genuine: np.ndarray, impostor: np.ndarray) -> Roc:
     """The ROC of float32 scores that fit in memory. NaN impostor scores are left out."""
     ladder = ladder_of(genuine)
-    impostors, false_accepts = ladder.count(impostor[None])
+    impostors, false_accepts = ladder.climb(impostor[None])
     return Roc(ladder.genuine, false_accepts, impostors)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import kernel, signed
 
 TIED = np.float32(1e-7)
 """No split falls between values that are this close."""
@@ -103,15 +103,15 @@ def _grow_tree(
                 least, chosen, last = impurity, feature, ranks[cut]
                 threshold = float(values[ranks[cut]]) / 2 + float(values[ranks[cut + 1]]) / 2
         if chosen < 0:
-            for scan in passing:
-                votes[scan] += counts / weight
+            for asking in passing:
+                votes[asking] += counts / weight
             continue
         decrease[chosen] += weight - squares / weight - least
         is_lower, goes_lower = np.empty(len(scans), np.bool_), np.empty(len(passing), np.bool_)
         for k, scan in enumerate(scans):
             is_lower[k] = columns.ranks[chosen, scan] <= last
-        for k, scan in enumerate(passing):
-            goes_lower[k] = asked[scan, chosen] <= threshold
+        for k, asking in enumerate(passing):
+            goes_lower[k] = asked[asking, chosen] <= threshold
         nodes.append((scans[~is_lower], passing[~goes_lower]))
         nodes.append((scans[is_lower], passing[goes_lower]))
     return decrease
@@ -123,7 +123,7 @@ def _next_random(state: np.ndarray) -> int:
     state[0] ^= state[0] << np.uint32(13)
     state[0] ^= state[0] >> np.uint32(17)
     state[0] ^= state[0] << np.uint32(5)
-    return np.int64(state[0]) % 2**31
+    return signed(state[0]) % 2**31
 
 
 @kernel

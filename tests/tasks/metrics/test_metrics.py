@@ -57,7 +57,7 @@ def test_any_scores_are_counted_against_any_genuine_ones(genuine, impostor):
     genuine, impostor = np.array([*genuine, 1], "f4"), np.array([*impostor, 1], "f4")
     held = np.arange(len(impostor)) % 3 != 1
     ladder = ladder_of(genuine)
-    count, reaching = ladder.count(impostor[None], held[None])
+    count, reaching = ladder.climb(impostor[None], held[None])
     assert count == (held & ~np.isnan(impostor)).sum()
     assert reaching.tolist() == [(impostor[held] >= score).sum() for score in ladder.genuine]
 
