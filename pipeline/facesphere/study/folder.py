@@ -22,8 +22,8 @@ from facesphere.study.outages import Patient, patiently
 Address = str | os.PathLike[str]
 PARTIAL = ".partial"
 """The ending of a local file that is still being written."""
-ONE_REQUEST_BYTES = 2**26
-"""A larger file is uploaded in parts, which an outage can cut short."""
+HELD_BYTES = 2**26
+"""How much of a stream is held, so that its upload can be repeated. An outage ends a longer one."""
 
 
 def absolute(address: Address) -> str:
@@ -128,7 +128,9 @@ class Folder:
             found = (path for path in (top, *top.rglob("*")) if path.is_file())
             return sorted(path.relative_to(self.address).as_posix() for path in found)
         fs, root = filesystem(self.address)
-        return sorted(found[len(root) + 1 :] for found in fs.find(f"{root}/{name}"))
+        # s3fs finds an empty folder too, and some stores keep one for a while after its last file.
+        listing = fs.find(f"{root}/{name}", detail=True).items()
+        return sorted(key[len(root) + 1 :] for key, info in listing if info["type"] != "directory")
 
     def reading(self, name: str) -> IO[bytes]:
         return open_file(self.url(name))
@@ -178,18 +180,19 @@ class Folder:
             unfinished.unlink(missing_ok=True)
 
     def _upload(self, name: str, pieces: Iterator[bytes]) -> None:
-        (fs, path), start = filesystem(self.url(name)), bytearray()
+        (fs, path), start, size = filesystem(self.url(name)), [], 0
         for piece in pieces:
-            start += piece
-            if len(start) > ONE_REQUEST_BYTES:
+            start.append(piece)
+            if size > HELD_BYTES:
                 break
+            size += len(piece)
         else:
-            if fs.async_impl:  # an object store, where one request is whole or nothing
-                fs.pipe_file(path, bytes(start))
+            if fs.async_impl:  # an object store, where an upload is whole or nothing
+                fs.pipe_file(path, b"".join(start))
                 return
         file = fs.open(path, "wb", autocommit=False)
         try:
-            for piece in chain([bytes(start)], pieces):
+            for piece in chain(start, pieces):
                 file.write(piece)
             file.close()
         except BaseException:

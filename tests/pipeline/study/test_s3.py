@@ -69,6 +69,29 @@ def test_forget_fails_until_every_delete_has_worked(s3, bucket, simulated_set, c
     assert not any(b"person001" in data for data in s3.cat(s3.find(study.address)).values())
 
 
+def test_a_folder_that_the_store_keeps_after_its_last_file_is_no_file(bucket, monkeypatch):
+    info = s3fs.S3FileSystem._info
+
+    async def lingering(self, path, *arguments, **keywords):
+        """As SeaweedFS answers for some seconds."""
+        if path.endswith("/work"):
+            return {"name": path, "type": "directory", "size": 0}
+        return await info(self, path, *arguments, **keywords)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_info", lingering)
+    folder = Folder(f"{bucket}/s")
+    folder.write("work/a", b"a")
+    assert folder.files("work") == ["work/a"]
+    folder.remove("work")
+    assert folder.files("work") == []
+
+
+def test_a_stream_too_long_to_hold_is_uploaded_whole(bucket, monkeypatch):
+    monkeypatch.setattr("facesphere.study.folder.HELD_BYTES", 3)
+    Folder(bucket).write("scores", iter([b"ab", b"cd", b"ef", b"gh", b"ij"]))
+    assert Folder(bucket).read_bytes("scores") == b"abcdefghij"
+
+
 @pytest.fixture
 def outage(monkeypatch):
     """While this list is not empty, the first writer's claim cannot be renewed."""
