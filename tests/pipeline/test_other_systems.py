@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from facesphere.progress import Monitor
@@ -65,6 +66,20 @@ def test_a_file_that_windows_holds_open_for_a_moment_is_replaced(tmp_path, monke
     monkeypatch.setattr(os, "replace", refusing)
     Folder(tmp_path).write("study.json", b"new")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"new"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in for icacls is a shell script")
+@pytest.mark.parametrize("status", [0, 5])
+def test_windows_is_asked_to_close_a_folder(tmp_path, monkeypatch, caplog, status):
+    (icacls := tmp_path / "System32/icacls.exe").parent.mkdir()
+    icacls.write_text(f'#!/bin/sh\necho "$@" >"$SYSTEMROOT/asked"; exit {status}')
+    icacls.chmod(0o700)
+    monkeypatch.setenv("SYSTEMROOT", str(tmp_path))
+    monkeypatch.setattr(systems, "IS_WINDOWS", True)
+    Folder(study := tmp_path / "study").create()
+    rights = f"{psutil.Process().username()}:(OI)(CI)F"
+    assert (tmp_path / "asked").read_text() == f"{study} /grant:r {rights} /inheritance:r\n"
+    assert ("could not be closed" in caplog.text) == bool(status)
 
 
 def test_a_file_url_with_a_drive_letter():

@@ -34,9 +34,9 @@ class Parser(argparse.ArgumentParser):
 def _listing(parser: Parser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a folder of scans, or a manifest CSV; local or a URL")
-    add("--pattern", help="how subjects are told from file names (docs/your-data.md)")
-    add("--subset", help="a dataset's named subset, or LABEL=VALUE[,VALUE]")
-    add("--merge-by", metavar="COLUMN", help="merge a person's files that share a value here")
+    add("--pattern", help="where a path names its person, as in {subject}_{expression}")
+    add("--subset", help="use only a dataset's named subset, or LABEL=VALUE[,VALUE]")
+    add("--merge-by", metavar="COLUMN", help="merge a person's files with one value in COLUMN")
     add("--encoding", help="the manifest's text encoding, if it is not UTF-8")
 
 
@@ -57,8 +57,8 @@ def _source(parser: Parser) -> None:
 
 def _scan(parser: Parser) -> None:
     add = parser.add_argument
-    add("--unit", help="mm, cm, m, in, millimetres per unit, or free (default: found)")
-    add("--intrinsics", metavar="FX,FY,CX,CY", help="the depth camera's; or a JSON or YAML file")
+    add("--unit", help="mm, cm, m, in, a number of mm, or free for any scale (default: detected)")
+    add("--intrinsics", metavar="FX,FY,CX,CY", help="the depth camera, or its JSON or YAML file")
 
 
 def _study(parser: Parser) -> None:
@@ -77,7 +77,7 @@ def _trials(parser: Parser) -> None:
         "--methods",
         dest="method_names",
         metavar="A,B",
-        help="run only these, from now on; `default` undoes it",
+        help="run only these methods, in later runs too; `default` undoes it",
     )
     add(
         "--model",
@@ -91,18 +91,26 @@ def _trials(parser: Parser) -> None:
         help="the seed of the split and of every other random choice (default: 0)",
     )
     add = parser.add_argument_group("protocol and methods (docs/experiments.md)").add_argument
-    add("--protocol", metavar="NAME", help="frgc or bosphorus")
-    add("--train", metavar="SCANS", help="train on all of LABEL=VALUE[,VALUE], or of a source")
+    add("--protocol", metavar="NAME", help="follow a dataset's own protocol: frgc or bosphorus")
+    add("--train", metavar="SCANS", help="train on these: LABEL=VALUE[,VALUE], or a source")
     add("--test", metavar="SCANS", help="test on these (default: all others)")
     add(
         "--overlap",
         metavar="SIDE",
         help="where people on both sides go: test, train, or allow (both); default: stop",
     )
-    add("--repeats", metavar="N", type=int, help="N splits by person, for a mean and a spread")
+    add("--repeats", metavar="N", type=int, help="repeat on N splits, for a mean and a spread")
     add = partial(add, type=pair, action="append", default=[])
-    add("--import-scores", metavar="NAME=FILE", help="a CSV of path_a,path_b,score")
-    add("--import-embeddings", metavar="NAME=FILE", help="a CSV of a path and numbers, or an .npz")
+    add(
+        "--import-scores",
+        metavar="NAME=FILE",
+        help="add a method from a CSV of path_a,path_b,score",
+    )
+    add(
+        "--import-embeddings",
+        metavar="NAME=FILE",
+        help="add a method from a CSV or .npz of a vector per scan",
+    )
     add("--fuse", metavar="NAME=A,B", help="add a weighted sum of these methods' scores")
 
 
@@ -114,24 +122,36 @@ def pair(text: str) -> tuple[str, str]:
 
 
 def _experiment(parser: Parser) -> None:
-    parser.add_argument("name", metavar="NAME", help="it is kept in STUDY/experiments/NAME")
+    parser.add_argument("name", metavar="NAME", help="the results go to STUDY/experiments/NAME")
     parser.add_argument("--against", metavar="METHOD", help="test each method against this one")
     add = partial(parser.add_argument, action="append", default=[])
     add("--sweep", metavar="SETTING=A,B", type=pair, help="run for each value; repeatable")
     add("--beside", metavar="STUDY", help="run on this study too; repeatable")
-    add("--label", dest="labels", metavar="NAME=TEXT", type=pair, help="a display name; repeatable")
+    add(
+        "--label",
+        dest="labels",
+        metavar="NAME=TEXT",
+        type=pair,
+        help="show NAME as TEXT; repeatable",
+    )
 
 
 def _align(parser: Parser) -> None:
     add = parser.add_argument
     add("--out", "-o", metavar="DIR", required=True, help="a new folder, outside any study")
-    add("--mesh", action="store_true", help="a mesh with holes filled, not the scan's own points")
+    add("--mesh", action="store_true", help="write a mesh with holes filled, not the scan's points")
 
 
 def _settings(parser: Parser) -> Callable[..., object]:
     add = parser.add_argument_group("settings (`facesphere settings` lists them)").add_argument
-    add("--settings", metavar="FILE", help="a TOML file")
-    add("--set", metavar="NAME=VALUE", action="append", default=[], help="one setting; repeatable")
+    add("--settings", metavar="FILE", help="read settings from this TOML file")
+    add(
+        "--set",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="change one setting; repeatable",
+    )
     return add
 
 
@@ -143,7 +163,7 @@ def _work(parser: Parser) -> None:
 
 def _cluster(parser: Parser) -> None:
     add = parser.add_argument_group("cluster").add_argument
-    add("--workers", metavar="N", type=int, help="local processes (default: up to one a core)")
+    add("--workers", metavar="N", type=int, help="local processes (default: up to one per core)")
     add("--scheduler", metavar="ADDRESS", help="join this Dask scheduler instead")
     add("--no-dashboard", dest="dashboard", action="store_false", help="start no dashboard")
     add("--performance-report", metavar="FILE", help="save Dask's performance report, as HTML")
@@ -152,7 +172,13 @@ def _cluster(parser: Parser) -> None:
 
 def _demo(parser: Parser) -> None:
     add = parser.add_argument
-    add("--out", "-o", metavar="STUDY", default="facesphere-demo", help="(default: %(default)s)")
+    add(
+        "--out",
+        "-o",
+        metavar="STUDY",
+        default="facesphere-demo",
+        help="a folder for the scans and the study (default: %(default)s)",
+    )
     add(
         "--people",
         metavar="N",
@@ -186,7 +212,7 @@ def _verify(parser: Parser) -> None:
 
 def _identify(parser: Parser) -> None:
     parser.add_argument("probes", metavar="PROBE", nargs="+", help="scans to look up")
-    parser.add_argument("--merge", action="store_true", help="the probes are one capture")
+    parser.add_argument("--merge", action="store_true", help="merge the probes into one scan")
     parser.add_argument(
         "--top", metavar="N", type=int, default=5, help="how many candidates to list (default: 5)"
     )
@@ -194,7 +220,11 @@ def _identify(parser: Parser) -> None:
 
 def _far(parser: Parser) -> None:
     parser.add_argument(
-        "--far", type=rate, default=0.001, help="false accept rate: 0.001 (the default), or 0.1%%"
+        "--far",
+        metavar="RATE",
+        type=rate,
+        default=0.001,
+        help="false accept rate: 0.001 (the default), or 0.1%%",
     )
 
 
@@ -207,8 +237,8 @@ def rate(text: str) -> float:
 
 def _export(parser: Parser) -> None:
     add = parser.add_argument
-    add("--scores", action="store_true", help="also every pair's score, for bob.measure; large")
-    add("--named", action="store_true", help="the scores with their scans' paths; private")
+    add("--scores", action="store_true", help="write every pair's score, for bob.measure; large")
+    add("--named", action="store_true", help="write the scores with paths, which name people")
     add(
         "--methods",
         metavar="A,B",
@@ -225,9 +255,16 @@ def names(text: str) -> list[str]:
 def _group(parser: Parser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a folder of scans, in any layout; local or a URL")
-    add("--out", "-o", metavar="FILE", required=True, help="a new manifest CSV")
+    add(
+        "--out",
+        "-o",
+        metavar="FILE",
+        required=True,
+        help="the manifest CSV to write; it must be new",
+    )
     add(
         "--error-rate",
+        metavar="RATE",
         type=rate,
         default=0.01,
         help="the share of pairs put together that may be two people (default: 1%%)",
@@ -236,22 +273,22 @@ def _group(parser: Parser) -> None:
 
 def _correct(parser: Parser) -> None:
     add = parser.add_argument
-    add("scans", metavar="SCAN", nargs="*", help="as the study shows its path, or its file")
-    add("--all-of", metavar="SUBJECT", help="every scan of this subject")
-    add("--subject", help="whose scan it is")
+    add("scans", metavar="SCAN", nargs="*", help="a scan's file, or its path as the study shows it")
+    add("--all-of", metavar="SUBJECT", help="correct every scan of this person")
+    add("--subject", help="the person whose scan it really is")
     add("--nose", metavar="X,Y,Z", help="the nose tip, in the file's frame and unit; or auto")
-    add("--pose", metavar="YAW,PITCH,ROLL", help="in degrees; or auto")
-    add("--unit", help="mm, cm, m, in, millimetres per unit, free or auto")
-    add("--leave-out", action="store_true", help="take it out of the study, and keep it out")
-    add("--undo", action="store_true", help="drop its corrections")
+    add("--pose", metavar="YAW,PITCH,ROLL", help="the head's pose, in degrees; or auto")
+    add("--unit", help="the file's unit: mm, cm, m, in, a number of mm, free or auto")
+    add("--leave-out", action="store_true", help="take the scan out, and keep it out")
+    add("--undo", action="store_true", help="drop the scan's corrections")
 
 
 def _subject(parser: Parser) -> None:
-    parser.add_argument("subject", metavar="SUBJECT", help="as the study's scans.csv names them")
+    parser.add_argument("subject", metavar="SUBJECT", help="the person, as scans.csv names them")
 
 
 def _any_study(parser: Parser) -> None:
-    parser.add_argument("study", metavar="STUDY", nargs="?", help="default: the defaults")
+    parser.add_argument("study", metavar="STUDY", nargs="?", help="show this study's settings")
 
 
 ONE_OFF = [_json, _scan, _settings]
@@ -264,20 +301,23 @@ COMMANDS: dict[str, tuple[str, Sequence[Callable[[Parser], object]]]] = {
         [_study, _evaluation, _work],
     ),
     "experiment": (
-        "splits, sweeps and paired tests, as a table, a plot and LaTeX",
+        "compare methods over splits and settings, in a table and a plot",
         [_study, _experiment, _trials, _work],
     ),
     "align": ("write each face as an aligned PLY, in mm", [_listing, _align, _scan, _work]),
-    "inspect": ("one scan, stage by stage", [_inspect, *ONE_OFF]),
-    "verify": ("are two scans of the same person?", [_verify, _far, *ONE_OFF]),
-    "identify": ("who, among a study's people, if anyone?", [_study, _identify, _far, *ONE_OFF]),
+    "inspect": ("show what each stage makes of one scan", [_inspect, *ONE_OFF]),
+    "verify": ("say whether two scans show the same person", [_verify, _far, *ONE_OFF]),
+    "identify": (
+        "find which of a study's people a scan shows, if any",
+        [_study, _identify, _far, *ONE_OFF],
+    ),
     "audit": ("find wrong labels, people under two names, and repeats", [_study, _json, _cluster]),
     "group": ("sort unlabelled scans into people", [_group, *ONE_OFF, _cluster]),
     "correct": (
         "change a scan's subject or alignment, or leave it out",
         [_study, _correct, _cluster],
     ),
-    "export": ("plots as PDF and, on request, scores as text", [_study, _export]),
+    "export": ("write the plots as PDF and, on request, the scores as text", [_study, _export]),
     "check": ("read every byte of a study, and repair damage", [_study, _cluster]),
     "forget": ("erase a person from a study", [_study, _subject]),
     "settings": ("print every setting, as TOML", [_any_study, _settings]),

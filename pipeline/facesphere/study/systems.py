@@ -1,5 +1,6 @@
 """What Linux, macOS and Windows each need for a file to be private, replaced, or on the disk."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -23,7 +24,8 @@ def make_private(path: str | Path) -> None:
     grant = f"{psutil.Process().username()}:{'(OI)(CI)' * os.path.isdir(path)}F"
     icacls = os.path.join(os.environ["SYSTEMROOT"], "System32", "icacls.exe")
     command = [icacls, os.path.abspath(path), "/grant:r", grant, "/inheritance:r"]
-    subprocess.run(command, capture_output=True, check=False)
+    if subprocess.run(command, capture_output=True).returncode:
+        logging.getLogger(__name__).warning("%s could not be closed to other users.", path)
 
 
 def is_own(path: str) -> bool:
