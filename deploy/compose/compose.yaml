@@ -9,9 +9,19 @@ x-member: &member
   security_opt: [no-new-privileges:true]
   networks: [cluster]
   volumes:
-    - ${KEYS:?set KEYS to the folder from make-keys.sh}:/keys:ro
-    - ${SCANS:?set SCANS to the folder of scans}:/scans:ro
-    - ${STUDIES:?set STUDIES to a folder for studies}:/studies
+    - <<: &folder
+        type: bind
+        bind: {create_host_path: false} # or a mistyped one is made, empty and owned by root
+      source: ${KEYS:?set KEYS to the folder from make-keys.sh}
+      target: /keys
+      read_only: true
+    - <<: *folder
+      source: ${SCANS:?set SCANS to the folder of scans}
+      target: /scans
+      read_only: true
+    - <<: *folder
+      source: ${STUDIES:?set STUDIES to a folder for studies}
+      target: /studies
 
 services:
   scheduler:
