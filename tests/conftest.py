@@ -54,6 +54,13 @@ def make_store(tmp_path):
     return make
 
 
+@pytest.fixture
+def large(monkeypatch):
+    """Every study counts as large, and its index has several files."""
+    monkeypatch.setattr("facesphere.study.layout.LARGE", 0)
+    monkeypatch.setattr("facesphere.study.index.INDEX_ROWS", 4)
+
+
 @pytest.fixture(scope="session")
 def simulated_set(tmp_path_factory):
     """A folder of three scans each of four people, and manifest.csv. Tests must not change it."""

@@ -136,6 +136,8 @@ class Machine:
         paths = study.scans.path.tolist()
         assert sorted(paths) == sorted(self.stored) and study.scans.ok.all()
         assert study.scans.subject.tolist() == [path.split("/")[0] for path in paths]
+        if not self.damaged:
+            assert study.read_bytes("scans.csv").count(b"\n") == 1 + len(paths)
         for name in ("depth", "shf") if paths else ():
             try:
                 rows = study.array(name)[:]
@@ -147,8 +149,10 @@ class Machine:
             )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STATE_MACHINE_SEEDS", 3))))
-def test_a_study_follows_a_plain_model(tmp_path, captures, client, stop_at, seed):
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STATE_MACHINE_SEEDS", 4))))
+def test_a_study_follows_a_plain_model(tmp_path, captures, client, stop_at, seed, request):
+    if seed % 2:
+        request.getfixturevalue("large")
     machine = Machine(tmp_path, captures, client, stop_at, seed)
     weights = {
         "extract": 4,

@@ -24,7 +24,7 @@ def check(study: Address, **options: Unpack[Options]) -> Study:
     request = check_request(study, options, None, None, False)
     with editing(study) as draft, request.cluster:
         draft.check_finished()
-        draft.health.distrust()
+        draft.health.reads_all = True
         before, made = draft.revision, draft.files.checksums.keys() - {*draft.names(*EXTRACTED)}
         damaged = draft.health.damaged(draft.published, made)
         if templates := damaged & {*draft.names(TEMPLATES)}:

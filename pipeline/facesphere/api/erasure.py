@@ -23,6 +23,14 @@ from facesphere.words import count
 def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
     """Erase a person, with all that was trained or scored, and leave them out of later runs."""
     subject, monitor = composed(str(subject)), Monitor(quiet)
+    try:
+        _forget(study, subject, monitor)
+    except Damaged:  # in a file that a large study took to be whole; now every file is read first
+        _forget(study, subject, monitor)
+    return Study(study)
+
+
+def _forget(study: Address, subject: str, monitor: Monitor) -> None:
     with editing(study) as draft:
         theirs = draft.scans[draft.scans.column("subject") == subject]
         is_done = not theirs and draft.marked("forgotten", [subject])
@@ -37,7 +45,7 @@ def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
         erase_demo_scans(draft.folder, subject)
     if is_done:
         monitor.say(f"{subject!r} is already forgotten.")
-        return Study(study)
+        return
     monitor.say(
         f"Erased {count(len(theirs), 'scan')} of {subject!r}, and all scores, reports and trained "
         "models. `facesphere evaluate` makes those again without them.\n"
@@ -49,7 +57,6 @@ def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
     ours = {*layout.EXTRACTED, layout.HEADER, layout.LOCK, layout.CHECKED, layout.DEMO_SCANS}
     if others := set(draft.folder.names()) - ours:
         monitor.say(f"Not made by facesphere, and left as they are: {', '.join(sorted(others))}")
-    return Study(study)
 
 
 def _erase(draft: Draft, subject: str, monitor: Monitor) -> None:
@@ -58,7 +65,6 @@ def _erase(draft: Draft, subject: str, monitor: Monitor) -> None:
     corrections = Corrections(draft)
     corrections.forget(subject)
     corrections.save()
-    draft.health.distrust()  # so that no damage that turns up later can stop the erasure
     with Cluster(ClusterOptions(dashboard=False), monitor, draft.address) as cluster:
         if damaged := find_damage(draft, monitor):
             from facesphere.extraction.update import repair_rows

@@ -10,15 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from facesphere.study import ScanRecord, ScanTable
+from facesphere.study import ScanRecord, ScanTable, layout
 from facesphere.study.index import among
 from facesphere.study.table import LOST
 from facesphere.words import count
 
 Say = Callable[[str], None]
 Presence = Callable[[ScanRecord], str]
-MOST_SORTED = 5000
-"""A study up to this size, such as all of FRGC, is quick to rewrite, and stays in capture order."""
 
 
 def keep_unreadable(listed: ScanTable, stored: ScanTable, say: Say) -> ScanTable:
@@ -117,7 +115,7 @@ def arranged(scans: ScanTable, stored: ScanTable) -> ScanTable:
     In a large study scans keep their rows, so that one more does not move all that follow it. The
     others take the free rows, which are the last ones unless scans were removed.
     """
-    if min(len(scans), len(stored)) <= MOST_SORTED:
+    if min(len(scans), len(stored)) <= layout.LARGE:
         return scans[:]
     row_of = stored.rows_by("path")
     rows = np.array([row_of.pop(path, len(scans)) for path in scans.column("path")])

@@ -12,8 +12,8 @@ import numpy as np
 
 from facesphere.cluster.cluster import Cluster
 from facesphere.extraction.inventory import Copy, Inventory, copy_rows
-from facesphere.extraction.plan import MOST_SORTED, arranged
-from facesphere.study import Draft, ScanTable
+from facesphere.extraction.plan import arranged
+from facesphere.study import Draft, ScanTable, layout
 from facesphere.study.arrays import ArraySpec, NewArray, blank, chunk_name, group_files
 from facesphere.study.files import UNKNOWN, Files, digest
 from facesphere.study.index import index_spans
@@ -61,7 +61,7 @@ def store_rows(
             draft.put(name, table[rows].to_part())
     if order:
         draft.put_json(ORDER, order, indent=None)
-    earlier = is_sound and min(len(table), len(stored)) > MOST_SORTED and draft.files.find(TABLE)
+    earlier = is_sound and min(len(table), len(stored)) > layout.LARGE and draft.files.find(TABLE)
     draft.put(TABLE, amended_sheet(table, stored, earlier[1]) if earlier else sheet(table))
     draft.header |= {"revision": revision, "chunk_rows": chunk_rows, "arrays": specs}
     draft.scans = table

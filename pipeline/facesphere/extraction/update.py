@@ -157,6 +157,10 @@ def summarise(draft: Draft, read: int, monitor: Monitor) -> None:
         f"The study holds {count(len(table), 'scan')} of {people}: "
         f"{len(table) - len(refused):,} accepted, {len(refused):,} refused ({read:,} read now)."
     )
+    if draft.health.unread:
+        monitor.say(
+            "Stored files of unchanged size and date were not read; `facesphere check` reads all."
+        )
     if thinned := table[table.column("dropped").astype(bool)]:
         monitor.say(
             f"Files were dropped from {count(len(thinned), 'capture')}, such as {thinned[0].path}; "

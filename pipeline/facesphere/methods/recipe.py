@@ -20,7 +20,7 @@ from facesphere.threads import one_native_thread
 from facesphere_tasks.maps.cloud import FaceCloud, face_mesh
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 
-RESERVED = {"path", "subject", "ok", "scan", "row", "column", "theta", "phi"}
+RESERVED = {"path", "subject", "ok", "scan", "row", "column", "theta", "phi", "capture_order"}
 RESERVED |= {"file", "allow_pickle"}  # keywords of np.savez
 
 

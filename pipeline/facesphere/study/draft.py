@@ -85,6 +85,7 @@ class Draft(Snapshot):
     def check_health(self) -> set[str]:
         """The names of extracted files that are not whole. Those with a spare are restored."""
         names = self.names(*layout.EXTRACTED)
+        self.health.reads_all |= self.folder.is_local and len(self.scans) <= layout.LARGE
         damaged = self.health.damaged(self.published, names)
         for name in filter(layout.has_spare, names if damaged else ()):
             spare = layout.spare_of(name)
@@ -154,16 +155,22 @@ class Draft(Snapshot):
         if self.scrub:
             self._scrub(held)
         if held:
-            stale = f"{folder.url(min(held))} is out of date: another program has it open"
-            if self.scrub:
-                raise FacesphereError(
-                    f"{stale}, so it may still name the person. Close it, and run the same "
-                    "command again to finish the erasure."
-                )
-            logging.getLogger("facesphere").warning(
-                f"{stale}. Close it, and the next command that writes to the study will renew it, "
-                f"as will `facesphere check {folder.address}`."
+            self._tell_of(held)
+
+    def _tell_of(self, held: set[str]) -> None:
+        stale = (
+            f"{self.url(min(held))} is out of date. It could not be replaced or deleted, most "
+            "likely because another program has it open."
+        )
+        if self.scrub:
+            raise FacesphereError(
+                f"{stale} It may still name the person: close it, and run the same command again "
+                "to finish the erasure."
             )
+        logging.getLogger("facesphere").warning(
+            f"{stale} Close it, and the next command that writes to the study will renew it, as "
+            f"will `facesphere check {self.address}`."
+        )
 
     def _clear_work(self, held: set[str]) -> None:
         """The new versions of `held` files go on waiting, with the plan that says so."""

@@ -1,7 +1,7 @@
-"""Telling that files are whole without reading them all.
+"""Telling that the files of a large or remote study are whole, without reading them all.
 
 A file that has the size and the times that it had when it last passed its checksum is taken to be
-whole. That misses a disk's own decay, which shows when the file is read, or `check` reads them all.
+whole. That misses a disk's own decay, which shows when the file is used, or when `check` reads it.
 """
 
 from __future__ import annotations
@@ -28,15 +28,16 @@ class Health:
             self._saved = dict(folder.read_json(CHECKED))
         self._known = dict(self._saved)
         """For each name, the checksum that it passed, and its state then."""
-
-    def distrust(self) -> None:
-        """Have every file read again."""
-        self._known = {}
+        self.reads_all = False
+        self.unread = 0
+        """How many files were taken to be whole."""
 
     def damaged(self, files: Files, names: Collection[str]) -> set[str]:
         """Those of some listed files that are missing or not whole."""
         now = self._entries(files.checksums, names)
         doubtful = [name for name in names if now.get(name, "") != self._known.get(name)]
+        doubtful = list(names) if self.reads_all else doubtful
+        self.unread += len(names) - len(doubtful)
         places = each(lambda name: (files.find(name) or [""])[0], doubtful)
         for name, place in zip(doubtful, places, strict=True):
             self._known.pop(name, None)

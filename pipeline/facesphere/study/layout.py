@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 FORMAT = 2
+LARGE = 5000
+"""A study of more scans is neither read nor rewritten whole. All of FRGC has 4,950."""
 
 HEADER = "study.json"
 """Lists every other file with its checksum. Replacing it is what publishes a change."""
