@@ -1,8 +1,7 @@
 """For the check scripts: `compare.py prepare FOLDER`, then `compare.py check FOLDER STUDY`."""
 
 import sys
-
-import numpy as np
+from pathlib import Path
 
 import facesphere
 from facesphere.datasets.demo import write_scans
@@ -16,13 +15,12 @@ def prepare(folder: str) -> None:
 
 def check(folder: str, address: str) -> None:
     local, other = facesphere.Study.open(f"{folder}/local"), facesphere.Study.open(address)
-    assert other.read_bytes("scans.csv") == local.read_bytes("scans.csv")
-    for name in local.arrays:
-        np.testing.assert_array_equal(other.array(name)[:], local.array(name)[:])
-    methods = other.results["methods"]
-    for name, figures in local.results["methods"].items():
-        for figure in ("vr_at_far_0.001", "eer", "rank1"):
-            assert methods[name][figure] == figures[figure], (name, figure)
+    chunks = [p.relative_to(f"{folder}/local") for p in Path(folder).glob("local/*.zarr/*/c.*")]
+    assert {chunk.parts[0] for chunk in chunks} == {"features.zarr", "scores.zarr"}
+    for name in ("scans.csv", *map(str, chunks)):
+        assert other.read_bytes(name) == local.read_bytes(name), name
+    for part in ("data", "split", "methods"):
+        assert other.results[part] == local.results[part], part
     assert other.exists("report.html")
     print(f"Passed: {address} equals the local study.")
 
