@@ -59,7 +59,7 @@ def update_features(
     draft.put_json(SETTINGS, recipe.settings.model_dump(mode="json"))
     draft.put_json(SOURCES, {n: sources.get(n, {}) for n in dict.fromkeys(table.column("source"))})
     draft.finished_work = [BATCHES if source and source.prune else inventory.batches]
-    if set(draft.folder.names(BATCHES)) - {inventory.batches.rpartition("/")[2]}:
+    if any(not name.startswith(f"{inventory.batches}/") for name in draft.folder.files(BATCHES)):
         monitor.say("An interrupted extraction is not part of the study until it is run again.")
     return extractor.read_count
 

@@ -86,6 +86,19 @@ def test_a_folder_that_the_store_keeps_after_its_last_file_is_no_file(bucket, mo
     assert folder.files("work") == []
 
 
+def test_nor_is_it_an_interrupted_extraction(simulated_set, client, tmp_path, capsys):
+    (scans := tmp_path / "scans.csv").write_text(
+        f"path,subject\n{simulated_set}/person000/take00.ply,a"
+    )
+    facesphere.extract(scans, tmp_path / "s", client=client)
+    (tmp_path / "s/work/batches/other").mkdir(parents=True)
+    facesphere.extract(scans, tmp_path / "s", client=client)
+    assert "interrupted" not in capsys.readouterr().out
+    Folder(tmp_path / "s").write("work/batches/other/begun", b"")
+    facesphere.extract(scans, tmp_path / "s", client=client)
+    assert "interrupted" in capsys.readouterr().out
+
+
 def test_a_stream_too_long_to_hold_is_uploaded_whole(bucket, monkeypatch):
     monkeypatch.setattr("facesphere.study.folder.HELD_BYTES", 3)
     Folder(bucket).write("scores", iter([b"ab", b"cd", b"ef", b"gh", b"ij"]))
