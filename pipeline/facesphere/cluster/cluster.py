@@ -33,6 +33,8 @@ SMALL_HEAVY_STUDY = 60
 FEW_THREADS = 4
 POLL_SECONDS = 1.0
 CONNECT_SECONDS = 10
+LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+"""Dask warns from 10 MB, which the paths of 90,000 scans reach. A user can do nothing about it."""
 
 
 @dataclass(frozen=True)
@@ -187,13 +189,14 @@ class Cluster:
 
         The result is None if the task's workers kept dying.
         """
+        import dask
         from distributed import KilledWorker, span
 
         client = self._client
         assert client
         if self._local:
             self._local.await_workers()  # not sooner: they start while the graph is being built
-        with span(stage):
+        with span(stage), dask.config.set(LARGE_GRAPHS):
             futures = client.compute(list(tasks), optimize_graph=False, retries=retries)
         ended: SimpleQueue[int] = SimpleQueue()
         for index, future in enumerate(futures):

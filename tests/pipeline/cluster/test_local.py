@@ -68,6 +68,13 @@ def test_workers_that_are_started_as_on_windows_and_macos(monkeypatch):
     assert not psutil.pid_exists(worker)
 
 
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_the_paths_of_many_scans_draw_no_warning(client):
+    with Cluster(ClusterOptions(client=client), Monitor(quiet=True), "") as cluster:
+        cluster.start(1)
+        assert cluster.compute("extract", task("extract", len, "a" * 2**24)) == 2**24
+
+
 def test_workers_that_cannot_start_are_not_waited_for(monkeypatch):
     monkeypatch.setitem(local.CONFIG, "distributed.worker.memory.target", "nonsense")
     with Cluster(ClusterOptions(workers=1), Monitor(quiet=True), "") as cluster:
