@@ -112,10 +112,10 @@ class Hosts:
         until("both workers have joined", lambda: len(self.dask.nthreads()) == 2)
 
     def tasks(self, stage: str, host: str = "") -> set[str]:
-        """Those that workers have been given, and have not finished."""
+        """Those that workers have been given, and have not finished. `stage` is a pattern."""
         address, given = f"{ADDRESSES[host]}:" if host else "", self.dask.processing()
         keys = (str(key) for worker in given if address in worker for key in given[worker])
-        return {key for key in keys if key.startswith(stage)}
+        return {key for key in keys if re.match(stage, key)}
 
     @contextmanager
     def amid(self, stage: str, host: str = "") -> Iterator[None]:
@@ -186,13 +186,16 @@ def main() -> None:
         dropping(LOST_PERCENT, "store", "head", "one", "two", "client"),
         running("evaluate", STUDY) as command,
     ):
-        hosts.cut_off("embed", "two")
+        hosts.cut_off("compare|merge|figures", "two")
         hosts.freeze_store(command)
     hosts.await_workers()
     hosts.check_listeners()
     left = [key for key in hosts.s3.find(STUDY) if "/work/" in key or "/.lock/" in key]
     assert not left, left
-    print(Path(WORK, "client.log").read_text())
+    print(printed := Path(WORK, "client.log").read_text())
+    assert not re.search("Traceback|Warning|interrupted", printed), (
+        "A command raised a false alarm."
+    )
     subprocess.run([sys.executable, DEPLOY / "compare.py", "check", WORK, STUDY], check=True)
 
 
