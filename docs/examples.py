@@ -2,8 +2,8 @@
 
     python docs/examples.py
 
-It needs facesphere installed, and `chromium` for the pictures of the two pages. Every face is the
-demo's. In a `console` block, lines that start with `$ ` are run and all other lines are replaced.
+It needs facesphere installed, and `chromium` for the pictures of the two pages. Every face is
+simulated. In a `console` block, lines that start with `$ ` are run and all others are replaced.
 """
 
 import re
@@ -19,10 +19,16 @@ from matplotlib.ticker import PercentFormatter
 from PIL import Image
 
 import facesphere
+from facesphere_tasks.alignment import align_face
 from facesphere_tasks.descriptors.patterns import pattern_codes
+from facesphere_tasks.head.expressions import EXPRESSIONS
+from facesphere_tasks.head.meshes import ellipsoid
+from facesphere_tasks.head.people import average_population, draw_person
 from facesphere_tasks.maps.grid import MASK
 from facesphere_tasks.maps.shading import shade
 from facesphere_tasks.maps.spherical import spherical_depth_map
+from facesphere_tasks.simulation.sensors import Sensor
+from facesphere_tasks.simulation.sittings import sit
 
 DOCS = Path(__file__).parent
 PAGES = ("first-study.md", "experiments.md", "recognition.md", "collection.md")
@@ -43,11 +49,11 @@ def rerun(folder, block):
         print("$", command, flush=True)
         lines += [f"$ {command}\n", run(command, folder)]
         if command.startswith("facesphere run"):
-            screenshot(folder / "study/report.html", 745)
+            screenshot(folder / "study/report.html", 696)
         if command.startswith("facesphere audit"):  # on a copy, which later examples do not see
             shutil.copytree(folder / "study", folder / "audited")
             run("facesphere evaluate audited --methods surface", folder)
-            screenshot(folder / "audited/review.html", 830)
+            screenshot(folder / "audited/review.html", 750)
         if "--sweep" in command:
             shutil.copyfile(
                 folder / "study/experiments/degrees/plot.svg", DOCS / "pictures/degrees.svg"
@@ -102,13 +108,39 @@ def overview(study):
     return figure
 
 
+def finding():
+    """Hard scans of one person, and the range image of each."""
+    camera = Sensor(distance=540, pixel=1.6, noise=1.2, blur=1.0, ripple=0.5, flying=0.25)
+    cases = {
+        "Plain": (Sensor(), "neutral", (0, 0, 0), None),
+        "On its side": (Sensor(), "happy", (15, 10, 100), None),
+        "In profile": (Sensor(), "neutral", (80, 0, 0), None),
+        "Covered": (Sensor(), "neutral", (-10, 0, 0), ellipsoid((0, -55, -22), (55, 32, 24))),
+        "Noisy": (camera, "neutral", (0, 10, 0), None),
+    }
+    rng = np.random.default_rng(0)
+    head, figure = draw_person(rng, average_population()), Figure((10, 4), layout="constrained")
+    for (above, below), title in zip(figure.subplots(2, len(cases)).T, cases, strict=True):
+        sensor, expression, angles, cover = cases[title]
+        points = sit(rng, head, sensor, EXPRESSIONS[expression], np.array(angles), cover).points
+        face, (x, y, z) = align_face(points), points.T
+        above.scatter(x, y, 2, z, cmap="cividis", vmin=z.max() - 90, linewidths=0)
+        above.plot(*face.nose[:2], "r+", markersize=10)
+        above.set(title=title, aspect="equal", xlim=(-140, 110), ylim=(-115, 135))
+        below.imshow(shade(*face.image))
+    for ax in figure.axes:
+        ax.set_axis_off()
+    return figure
+
+
 def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         for page in (DOCS / name for name in PAGES):
             page.write_text(CONSOLE.sub(partial(rerun, folder), page.read_text("utf-8")), "utf-8")
         overview(facesphere.Study.open(folder / "facesphere-demo")).savefig(folder / "overview.png")
-        for name in ("overview.png", "stages.png", "pair.png"):
+        finding().savefig(folder / "finding.png")
+        for name in ("overview.png", "finding.png", "stages.png", "pair.png"):
             keep(folder / name)
 
 

@@ -28,6 +28,7 @@ FINDINGS = {
     "verify probe.ply scans/person003": ["No match, at"],
     "identify study probe.ply": ["probe.ply: person001", "take00.ply: nobody"],
     "audit study": ["person007/take09.ply: labelled person007, likely person004"],
+    "check study": ["The study is whole"],
     "forget study": ["scans of 'person007'"],
 }
 """What the text says of some worked examples, by how their commands start."""
