@@ -74,10 +74,27 @@ def thin(points: np.ndarray, size_mm: float, most: int = 1 << 30) -> np.ndarray:
     voxels = voxel_means(points, size_mm)
     if len(voxels) > most:
         voxels = voxels.compress(voxels[:, 3] > np.partition(voxels[:, 3], -most)[-most], axis=0)
-    if len(voxels):
-        rank = 2 * len(voxels) // 3
-        voxels[:, 3] = np.minimum(voxels[:, 3] / np.partition(voxels[:, 3], rank)[rank], 1)
-    return voxels.compress(voxels[:, 3] > 1 / 8, axis=0)
+    return voxels[: _weigh(voxels, np.zeros(len(points) + 1, np.uint32))]
+
+
+@kernel
+def _weigh(voxels: np.ndarray, tally: np.ndarray) -> int:
+    """Turn counts into shares of their upper tercile, and move up the voxels with over an eighth.
+
+    Returns how many those are. `tally` has a zero for each count that there can be.
+    """
+    for voxel in range(len(voxels)):
+        tally[np.uint32(voxels[voxel, 3])] += 1
+    full = passed = kept = 0
+    while len(voxels) and passed <= 2 * len(voxels) // 3:
+        full += 1
+        passed += tally[full]
+    for voxel in range(len(voxels)):
+        for axis in range(3):
+            voxels[kept, axis] = voxels[voxel, axis]
+        voxels[kept, 3] = weight = min(voxels[voxel, 3] / np.float32(full), np.float32(1))
+        kept += weight > 1 / 8
+    return kept
 
 
 def crop(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray, reach: float) -> np.ndarray:
@@ -85,10 +102,8 @@ def crop(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray, reach: floa
 
     At a `reach` of 1 the box fits a face of the usual size.
     """
-    kept, frame = (
-        np.empty((len(points), 3), np.float32),
-        (*matrix.ravel().tolist(), *origin.tolist()),
-    )
+    kept = np.empty((len(points), 3), np.float32)
+    frame = *matrix.ravel().tolist(), *origin.tolist()
     return kept[: _crop(points.reshape(-1), frame, float(reach), kept.reshape(-1))]
 
 

@@ -9,13 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from facesphere_tasks.alignment.fit import POSE_TERMS, Fit
+from facesphere_tasks.alignment.fit import POSE_TERMS, Fit, move, solve
 from facesphere_tasks.alignment.noses import least_axis
 from facesphere_tasks.alignment.reference import (
     IDENTITY_MODES,
     NODE_AROUND,
     NODE_HEIGHT,
-    nearest_cell,
+    grid_cell,
     reference,
 )
 from facesphere_tasks.jit import signed, vector_kernel
@@ -98,10 +98,8 @@ def _register(
     total, most = len(tips) * len(starts), len(priors) + 1
     shares, states = np.zeros(total), np.zeros((total, most))
     rotations, origins = np.zeros((total, 3, 3)), np.zeros((total, 3))
-    patch, rows = (
-        np.empty((MOST_PATCH, 3), np.float32),
-        np.empty((most + 1, MOST_PATCH), np.float32),
-    )
+    patch = np.empty((3, MOST_PATCH), np.float32)
+    rows = np.empty((most + 1, MOST_PATCH), np.float32)
     cells = np.empty(MOST_PATCH, np.int64)
     frame, system = np.empty((3, 3)), np.empty((most, most))
     for nose in range(len(tips)):
@@ -127,7 +125,7 @@ def _register(
             for start in range(first, stop):
                 if shares[start] > 0:
                     r, origin, state = rotations[start], origins[start], states[start]
-                    count = _pair(patch[:size], r, origin, state[6], nearest, cells, rows)
+                    count = _pair(patch, size, r, origin, state[6], nearest, cells, rows)
                     shares[start] = _linearise(
                         rows, cells, count, size, state, terms, tolerance, planes
                     )
@@ -150,7 +148,7 @@ def _patch(
             passed += squared >= NOSE_MM**2
             if squared < NOSE_MM**2 or passed % 4 == 0:
                 for axis in range(3):
-                    patch[size, axis] = voxels[point, axis]
+                    patch[axis, size] = voxels[point, axis]
                 size += 1
                 mx, my, mz, xx, yy, zz = mx + x, my + y, mz + z, xx + x * x, yy + y * y, zz + z * z
                 xy, xz, yz = xy + x * y, xz + x * z, yz + y * z
@@ -171,6 +169,7 @@ def _patch(
 @vector_kernel
 def _pair(
     patch: np.ndarray,
+    size: int,
     r: np.ndarray,
     origin: np.ndarray,
     log_scale: float,
@@ -181,14 +180,21 @@ def _pair(
     """Of the points that fall on the reference's grid: put their places in the first three `rows`
     and their partners, which are looked up, in `nodes`. Returns how many there are."""
     scale, count = math.exp(log_scale), np.uint64(0)
-    for point in range(len(patch)):  # plain loops run faster than one that does all
-        x, y, z = in_frame(patch, point, r, origin)
-        x, y, z = x * scale, y * scale, z * scale
-        rows[0, count], rows[1, count], rows[2, count] = x, y, z
-        nodes[count] = cell = nearest_cell(x, y, z)
-        count += np.uint64(cell >= 0)
-    for point in range(count):
-        nodes[point] = nearest[np.uint32(nodes[point])]
+    ox, oy, oz = np.float32(origin[0]), np.float32(origin[1]), np.float32(origin[2])
+    for axis in range(3):  # plain loops run faster than one that does all
+        a, b = np.float32(r[0, axis] * scale), np.float32(r[1, axis] * scale)
+        c = np.float32(r[2, axis] * scale)
+        for point in range(size):
+            x, y, z = patch[0, point] - ox, patch[1, point] - oy, patch[2, point] - oz
+            rows[axis, point] = a * x + b * y + c * z
+    for point in range(size):
+        x, y, z = rows[0, point], rows[1, point], rows[2, point]
+        rows[3, point] = grid_cell(x, y, z, np.float32(0.5))[0]
+    for point in range(size):
+        for axis in range(3):
+            rows[axis, count] = rows[axis, point]
+        nodes[count] = nearest[np.uint32(max(rows[3, point], np.float32(0)))]
+        count += np.uint64(rows[3, point] >= 0)
     return signed(count)
 
 
@@ -208,11 +214,12 @@ def _linearise(
 
     `state[6]` is the logarithm of the scale, and the weights of the modes follow it.
     """
-    scale, share, excused = math.exp(state[6]), 0.0, 0.0
+    one = np.float32(1)
+    share = excused = np.float32(0)
     for point in range(count):
         x, y, z, node = rows[0, point], rows[1, point], rows[2, point], np.uint32(nodes[point])
         nx, ny, nz, offset = planes[node, 0], planes[node, 1], planes[node, 2], planes[node, 3]
-        nx *= math.copysign(np.float32(1), x)
+        nx *= math.copysign(one, x)
         rows[0, point], rows[1, point] = y * nz - z * ny, z * nx - x * nz
         rows[2, point], rows[3, point] = x * ny - y * nx, nx
         rows[4, point], rows[5, point], rows[6, point] = ny, nz, -offset
@@ -225,12 +232,15 @@ def _linearise(
         weight = np.float32(state[term])
         for point in range(count):
             rows[terms, point] -= weight * rows[term, point]
-    per_mm = 1 / (tolerance * scale)
+    per_mm = np.float32(1 / (tolerance * math.exp(state[6])))
     for point in range(count):
-        w = 1 / (1 + (rows[terms, point] * per_mm) ** 2)
-        before_mouth = (rows[-1, point] < -17) & (rows[terms, point] > 0)  # a hand or a pout
-        share, excused = share + w, excused + 0.7 * (1 - w) * before_mouth
-        rows[-1, point] = w * (1 - 0.45 * before_mouth)
+        gap = rows[terms, point] * per_mm
+        w = one / (one + gap * gap)
+        # A hand or a pout is partly excused.
+        before_mouth = (rows[-1, point] < np.float32(-17)) & (gap > np.float32(0))
+        share += w
+        excused += np.float32(0.7) * (one - w) if before_mouth else np.float32(0)
+        rows[-1, point] = np.float32(0.55) * w if before_mouth else w
     for term in range(terms + 1):
         for point in range(count):
             rows[term, point] *= rows[-1, point]
@@ -261,23 +271,8 @@ def _advance(
             system[i, j] = total
         system[i, i] += priors[i]
         system[i, terms] += priors[i] * (state[i] if i < 6 else -state[i])
-    for i in range(terms):  # Gaussian elimination on the upper triangle
-        for j in range(i + 1, terms):
-            factor = system[i, j] / system[i, i]
-            for k in range(j, terms + 1):
-                system[j, k] -= factor * system[i, k]
+    solve(system, terms)
     step = system[terms]
-    for i in range(terms - 1, -1, -1):
-        step[i] = system[i, terms]
-        for j in range(i + 1, terms):
-            step[i] -= system[i, j] * step[j]
-        step[i] /= system[i, i]
-
-    turn, scale = rotation_matrix(step), math.exp(state[6])
-    for i in range(3):
-        a, b, c = r[i, 0], r[i, 1], r[i, 2]
-        origin[i] += (a * step[3] + b * step[4] + c * step[5]) / scale
-        for j in range(3):
-            r[i, j] = a * turn[0, j] + b * turn[1, j] + c * turn[2, j]
+    move(r, origin, math.exp(state[6]), step)
     for i in range(6, terms):
         state[i] += step[i]

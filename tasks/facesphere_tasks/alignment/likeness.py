@@ -3,14 +3,16 @@
 Each side is judged alone and the better one counts, so a profile or a covered eye will do.
 """
 
+import math
 import operator
 from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.alignment.fit import Fit
+from facesphere_tasks.alignment.fit import Fit, solve
 from facesphere_tasks.alignment.reference import IDENTITY_MODES
 from facesphere_tasks.alignment.residuals import AROUND, HEIGHT, Residuals, oval
+from facesphere_tasks.jit import vector_kernel
 
 CLOSE_MM = 3.0
 LEAST_MIDDLE = 0.45
@@ -19,11 +21,12 @@ WHOLE_SIDE = 0.8
 """Other things hardly ever fit this much of both sides, so an unusual face that does is let off."""
 _MIDDLE, _NOSE = oval(0, 10, 62, 58), oval(0, 10, 16, 27)
 _CHEEK, _BROW, _MIDLINE = oval(70, 0, 30, 45), oval(20, 55, 40, 14), oval(0, 5, 14, 70)
+_BOTH_MIDDLES = np.tile(_MIDDLE, 2)
 _REGIONS = np.array([_MIDDLE, _NOSE, _CHEEK, _BROW, _MIDLINE, _MIDDLE | _CHEEK])
-_SHARES = (_REGIONS / _REGIONS.sum(1, keepdims=True)).T
+_SHARES = _REGIONS / _REGIONS.sum(1, keepdims=True)
 _X, _Y = (axis.ravel() / 50 for axis in np.meshgrid(AROUND, HEIGHT))
-_DOME = np.tile(np.stack([_X**0, _X, _Y, _X * _X, _X * _Y, _Y * _Y], 1), (2, 1, 1))
-_WHOLE_AND_UPPER = np.array([_MIDDLE, _MIDDLE & (_Y > 0.2)])[:, None]
+_DOME = np.stack([_X**0, _X, _Y, _X * _X, _X * _Y, _Y * _Y], 1)
+_WHOLE_AND_UPPER = np.array([_MIDDLE, _MIDDLE & (_Y > 0.2)])
 
 
 class Likeness(NamedTuple):
@@ -82,36 +85,84 @@ up, so that unusual whole faces pass and the backs of heads do not."""
 
 
 def likeness(found: Residuals, fit: Fit) -> Likeness:
-    under, over, within, _, _, outer, relief, own = np.reshape(found[2:], (8, 2, -1))
-    near = within > 0
-    middle = outer[near & _MIDDLE]
+    middle = found.outer[(found.within > 0) & _BOTH_MIDDLES]
     if len(middle) < 20:
         return Likeness()
-    gap = outer - np.partition(middle, len(middle) // 2)[len(middle) // 2]
-    distance = np.minimum(np.abs(gap), CLOSE_MM)
-    close = near & (distance < CLOSE_MM)
-    astray = ~close & (under + over + within > 0)
-    sunken = astray & np.where(near, gap < 0, under > 0)
-    maps = np.array([close, astray, sunken, near, near * distance])
-    on_skin, off_skin, under_skin, measured, distances = maps @ _SHARES
+    middle.sort()
+    gap, noise_mm = found.outer - middle[len(middle) // 2], 0.3 + 0.35 * found.scatter_mm()
+    shares, correlations = np.zeros((5, 2, len(_REGIONS))), np.empty((2, 2))
+    asymmetry = _tally(gap, found.under, found.over, found.within, noise_mm, shares)
+    _correlate(gap, found.within, found.relief, found.own, correlations)
+    on_skin, off_skin, under_skin, measured, distances = shares
     misfit = (distances + 0.015) / (measured + 0.01)  # 1.5 mm where nothing is measured
-    masks = _WHOLE_AND_UPPER & near & (np.abs(gap) < 2 * CLOSE_MM)
-    whole, upper = _correlations(relief, relief + own + gap, masks)
-    strain = np.sqrt(np.mean(fit.shape[:IDENTITY_MODES] ** 2))
-    sides = np.minimum(np.abs(gap[0] - gap[1]), CLOSE_MM) - 0.3 - 0.35 * found.scatter_mm()
-    asymmetry = max((sides * close.all(0)) @ _SHARES[:, 0], 0)
+    sunken, identity = (under_skin[0, 5] + under_skin[1, 5]) / 2, fit.shape[:IDENTITY_MODES]
+    strain = math.sqrt(identity @ identity / IDENTITY_MODES)
 
     def of(side: int, other: int) -> Likeness:
         seen = *on_skin[side, :4], on_skin[other, 0]
-        flaws = misfit[side, 1], off_skin[other, 4], under_skin[:, 5].mean(), strain, asymmetry
-        return Likeness(*map(float, (*seen, whole[side], upper[side], *flaws, misfit[side, 0])))
+        flaws = misfit[side, 1], off_skin[other, 4], sunken, strain, asymmetry
+        return Likeness(*map(float, (*seen, *correlations[side], *flaws, misfit[side, 0])))
 
     return max(of(0, 1), of(1, 0), key=lambda side: side.score)
 
 
-def _correlations(first: np.ndarray, second: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """(masks, sides): of two maps (sides, cells) within each mask, with a dome regressed out."""
-    terms = np.dstack([_DOME, first, second])
-    sums = (terms * masks[..., None]).swapaxes(2, 3) @ terms + 1e-3 * np.eye(8)
-    precision = np.linalg.inv(sums)[..., 6:, 6:]
-    return -precision[..., 0, 1] / np.sqrt(precision[..., 0, 0] * precision[..., 1, 1])
+@vector_kernel
+def _tally(
+    gap: np.ndarray,
+    under: np.ndarray,
+    over: np.ndarray,
+    within: np.ndarray,
+    noise_mm: float,
+    shares: np.ndarray,
+) -> float:
+    """Add up `shares` (5, sides, regions) from the cells, and return the asymmetry in mm.
+
+    They are of cells on the skin, off it, under it and measured; then the measured distances.
+    """
+    cells, asymmetry = len(_MIDDLE), 0.0
+    for cell in range(cells):
+        both_close = True
+        for side in range(2):
+            at = side * cells + cell
+            near, distance = within[at] > 0, min(abs(gap[at]), CLOSE_MM)
+            close = near and distance < CLOSE_MM
+            astray = not close and under[at] + over[at] + within[at] > 0
+            sunken = astray and (gap[at] < 0 if near else under[at] > 0)
+            both_close &= close
+            for region in range(len(_SHARES)):
+                share = _SHARES[region, cell]
+                shares[0, side, region] += share * close
+                shares[1, side, region] += share * astray
+                shares[2, side, region] += share * sunken
+                shares[3, side, region] += share * near
+                shares[4, side, region] += share * near * distance
+        difference = min(abs(gap[cell] - gap[cells + cell]), CLOSE_MM) - noise_mm
+        asymmetry += _SHARES[0, cell] * both_close * difference
+    return max(asymmetry, 0.0)
+
+
+@vector_kernel
+def _correlate(
+    gap: np.ndarray, within: np.ndarray, relief: np.ndarray, own: np.ndarray, found: np.ndarray
+) -> None:
+    """Fill in (sides, masks): how the average's relief and the scan's correlate, without a dome."""
+    cells, terms = _DOME.shape
+    row, sums = np.empty(terms + 2), np.empty((terms + 3, terms + 3))
+    for side in range(2):
+        for mask in range(2):
+            for i in range(terms + 3):
+                for j in range(terms + 3):
+                    sums[i, j] = 1e-3 * (i == j)
+            for cell in range(cells):
+                at = side * cells + cell
+                if _WHOLE_AND_UPPER[mask, cell] and within[at] > 0 and abs(gap[at]) < 2 * CLOSE_MM:
+                    for i in range(terms):
+                        row[i] = _DOME[cell, i]
+                    row[terms], row[terms + 1] = relief[at], relief[at] + own[at] + gap[at]
+                    for i in range(terms + 2):
+                        for j in range(terms + 2):
+                            sums[i, j] += row[i] * row[j]
+            solve(sums, terms + 2)  # its elimination regresses each term out of those that follow
+            first, both = sums[terms, terms], sums[terms, terms + 1]
+            second = sums[terms + 1, terms + 1] + both * both / first
+            found[side, mask] = both / math.sqrt(first * second)

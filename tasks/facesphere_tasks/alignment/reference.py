@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from facesphere_tasks.jit import vector_kernel
-from facesphere_tasks.rotations import in_frame
 
 FILE = Path(__file__).with_name("reference.npz")
 IDENTITY_MODES, EXPRESSION_MODES = 40, 16
@@ -24,7 +23,9 @@ AXIS_Y = np.arange(BOTTOM, 110.1, STEP_MM)
 AXIS_Z = np.arange(BACK, FRONT + 0.1, STEP_MM)
 WIDE, HIGH, DEEP = len(AXIS_X), len(AXIS_Y), len(AXIS_Z)
 DISTANCE_STEP_MM = 0.125
-"""The file holds distances as int8, in this unit."""
+"""Distances are int8, in this unit."""
+BLOCK = 128
+"""Points that are looked up together."""
 
 NODE_AROUND = np.r_[1.25:30:2.5, 31.875:67.5:3.75, 71.25:105:7.5]
 NODE_HEIGHT = np.arange(-83.75, 86, 2.5)
@@ -35,7 +36,7 @@ class Reference(NamedTuple):
     """In millimetres, in the face's frame."""
 
     distance: np.ndarray
-    """Over (AXIS_X, AXIS_Y, AXIS_Z), flattened: how far outside the skin."""
+    """Over (AXIS_X, AXIS_Y, AXIS_Z), flattened: how far outside the skin, in steps."""
     nearest: np.ndarray
     """Over the same grid: the nearest node."""
     planes: np.ndarray
@@ -54,83 +55,92 @@ class Reference(NamedTuple):
 def reference() -> Reference:
     with np.load(FILE) as file:
         arrays = {name: file[name].astype(np.float32) for name in file}
-    arrays["distance"] = arrays["distance"].ravel() * DISTANCE_STEP_MM
+    arrays["distance"] = arrays["distance"].ravel().astype(np.int8)
     arrays["nearest"] = arrays["nearest"].ravel().astype(np.uint16)
     outward = arrays["planes"][:, None, :3] @ arrays["modes"]
     return Reference(**arrays, outward_modes=outward[:, 0])
 
 
 @vector_kernel
-def nearest_cell(x: float, y: float, z: float) -> int:
-    """The grid's flat index nearest to a place, or -1 if that is off the grid."""
-    u, v, w = abs(x) / STEP_MM + 0.5, (y - BOTTOM) / STEP_MM + 0.5, (z - BACK) / STEP_MM + 0.5
-    inside = (u < WIDE) & (v >= 0) & (v < HIGH) & (w >= 0) & (w < DEEP)
-    return (int(u) * HIGH + int(v)) * DEEP + int(w) if inside else -1
+def grid_cell(x: np.float32, y: np.float32, z: np.float32, shift: np.float32) -> tuple:
+    """The flat index of the cell that holds a place, or -1; and how far along it the place lies.
+
+    With a `shift` of 0.5, the cell's first corner is the one nearest to the place.
+    """
+    step, zero = np.float32(STEP_MM), np.float32(0)
+    u, v = abs(x) / step + shift, (y - np.float32(BOTTOM)) / step + shift
+    w, less = (z - np.float32(BACK)) / step + shift, np.float32(1) - shift - shift
+    inside = (u < np.float32(WIDE) - less) & (v < np.float32(HIGH) - less)
+    inside &= (w < np.float32(DEEP) - less) & (v >= zero) & (w >= zero)
+    cell = (np.floor(u) * np.float32(HIGH) + np.floor(v)) * np.float32(DEEP) + np.floor(w)
+    return cell if inside else np.float32(-1), u - np.floor(u), v - np.floor(v), w - np.floor(w)
 
 
 @vector_kernel
 def skin_distances(
-    points: np.ndarray,
-    matrix: np.ndarray,
-    origin: np.ndarray,
+    places: np.ndarray,
+    count: int,
     distance: np.ndarray,
     nearest: np.ndarray,
     warp: np.ndarray,
-    nodes: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """Place points (N, 3 or more) at `(points - origin) @ matrix`, and fill in two arrays.
+    """For the first `count` of places (3, N), fill in `found` (5, N): the node, or -1 off the grid;
+    the distance outside the skin; and the skin's normal, of any length, on the half with x ≥ 0.
 
-    `nodes` (N,) gets each one's node, or -1 off the grid. `found` (N, 7) gets its place, its
-    distance outside the skin, and the skin's normal, of any length, on the half with x ≥ 0.
-
-    `warp` (nodes, 3) is how the skin has moved. A place is moved back, and looked up there. Each
-    look-up waits for the last, so each has its own loop, where the points' waits overlap.
+    `warp` (3, nodes) is how the skin has moved. A place is moved back, and looked up there. Loops
+    that look up alternate with loops that compute, so that those vectorise. All is float32.
     """
-    for point in range(len(points)):
-        x, y, z = in_frame(points, point, matrix, origin)
-        found[point, 0], found[point, 1], found[point, 2] = x, y, z
-        nodes[point] = nearest_cell(x, y, z)
-    for again in (True, False):
-        for point in range(len(points)):
-            if nodes[point] >= 0:
-                nodes[point] = nearest[np.uint32(nodes[point])]
-        for point in range(len(points)):
-            if nodes[point] >= 0:
-                node = np.uint32(nodes[point])
-                x = abs(abs(found[point, 0]) - warp[node, 0])
-                y, z = found[point, 1] - warp[node, 1], found[point, 2] - warp[node, 2]
-                if again:
-                    nodes[point] = nearest_cell(x, y, z)
-                else:
-                    found[point, 4], found[point, 5] = x / STEP_MM, (y - BOTTOM) / STEP_MM
-                    found[point, 6] = (z - BACK) / STEP_MM
-    for point in range(len(points)):
-        u, v, w = found[point, 4], found[point, 5], found[point, 6]
-        if nodes[point] < 0 or not (u < WIDE - 1 and 0 <= v < HIGH - 1 and 0 <= w < DEEP - 1):
-            nodes[point] = -1
-            continue
-        corner = np.uint32((int(u) * HIGH + int(v)) * DEEP + int(w))
-        u, v, w = u - int(u), v - int(v), w - int(w)
-        gap = nx = ny = nz = 0.0
-        for a in range(2):
-            for b in range(2):
-                at = corner + (a * HIGH + b) * DEEP
-                back, front = distance[at], distance[at + 1]
-                value, across, up = back + w * (front - back), u if a else 1 - u, v if b else 1 - v
-                gap += across * up * value
-                nx += (2 * a - 1) * up * value
-                ny += (2 * b - 1) * across * value
-                nz += across * up * (front - back)
-        found[point, 3], found[point, 4], found[point, 5], found[point, 6] = gap, nx, ny, nz
+    work = np.empty((13, BLOCK), np.float32)  # a place, a cell, a node, and the cell's corners
+    for start in range(0, count, BLOCK):
+        size, first = min(count - start, BLOCK), np.uint64(start)
+        for axis in range(3):
+            for k in range(size):
+                work[axis, k] = places[axis, first + np.uint64(k)]
+        for k in range(size):
+            work[4, k] = 0
+        for turn in range(3):  # twice to the nearest node, and then into a cell
+            shift = np.float32(0.5 if turn < 2 else 0)
+            for k in range(size):
+                cell, u, v, w = grid_cell(work[0, k], work[1, k], work[2, k], shift)
+                work[0, k], work[1, k], work[2, k] = u, v, w
+                work[3, k] = cell if cell > 0 else np.float32(0)
+                work[4, k] = cell if cell < 0 else work[4, k]
+            for k in range(size if turn < 2 else 0):
+                node, point = nearest[np.uint32(work[3, k])], first + np.uint64(k)
+                work[0, k] = abs(places[0, point]) - warp[0, node]
+                work[1, k] = places[1, point] - warp[1, node]
+                work[2, k] = places[2, point] - warp[2, node]
+                work[4, k] = np.float32(node) if work[4, k] >= 0 else work[4, k]
+        for k in range(size):
+            at = np.uint32(work[3, k])
+            for corner in range(8):
+                offset = ((corner >> 2) * HIGH + (corner >> 1 & 1)) * DEEP + (corner & 1)
+                work[5 + corner, k] = distance[at + offset]
+        for k in range(size):
+            u, v, w, one = work[0, k], work[1, k], work[2, k], np.float32(1)
+            gap = nx = ny = nz = np.float32(0)
+            for a in range(2):
+                for b in range(2):
+                    back, front = work[5 + 4 * a + 2 * b, k], work[6 + 4 * a + 2 * b, k]
+                    value = back + w * (front - back)
+                    across, up = u if a else one - u, v if b else one - v
+                    gap += across * up * value
+                    nx += (up if a else -up) * value
+                    ny += (across if b else -across) * value
+                    nz += across * up * (front - back)
+            work[5, k] = gap * np.float32(DISTANCE_STEP_MM)
+            work[6, k], work[7, k], work[8, k] = nx, ny, nz
+        for row in range(5):
+            for k in range(size):
+                found[row, first + np.uint64(k)] = work[4 + row, k]
 
 
 def front_depth(x: np.ndarray, y: np.ndarray, warp: np.ndarray) -> np.ndarray:
     """(y, x): z of the foremost skin, or `BACK` beside the head. x rises from the midline."""
     depth = np.full((len(y), len(x)), BACK, np.float32)
-    rays, model = len(y), reference()
-    scratch = np.empty((rays, 3), np.float32), np.empty(rays, np.int64), np.empty((rays, 7))
-    _trace(x, y, np.eye(3), np.zeros(3), model.distance, model.nearest, warp, *scratch, depth)
+    rays, model = np.empty((11, len(y)), np.float32), reference()
+    _trace(x, y, model.distance, model.nearest, warp, rays[:6], rays[6:], depth)
     return depth
 
 
@@ -138,36 +148,35 @@ def front_depth(x: np.ndarray, y: np.ndarray, warp: np.ndarray) -> np.ndarray:
 def _trace(
     x: np.ndarray,
     y: np.ndarray,
-    matrix: np.ndarray,
-    origin: np.ndarray,
     distance: np.ndarray,
     nearest: np.ndarray,
     warp: np.ndarray,
-    places: np.ndarray,
-    nodes: np.ndarray,
+    rays: np.ndarray,
     found: np.ndarray,
     depth: np.ndarray,
 ) -> None:
-    """Sphere tracing, with one ray in each row of `depth`, which goes from column to column."""
-    rays = np.empty((len(y), 3))  # the row, the column, and the distance at the step before
+    """Sphere tracing, with a ray for each row of `depth`, which goes from column to column.
+
+    A column of `rays` is a place, its row and column, and the distance at the step before or -1.
+    """
     count = len(y)
     for ray in range(count):
-        places[ray, 0], places[ray, 1], places[ray, 2] = x[0], y[ray], FRONT - 1
-        rays[ray, 0], rays[ray, 1], rays[ray, 2] = ray, 0, -1
+        rays[0, ray], rays[1, ray], rays[2, ray] = x[0], y[ray], FRONT - 1
+        rays[3, ray], rays[4, ray], rays[5, ray] = ray, 0, -1
     while count:
-        skin_distances(places[:count], matrix, origin, distance, nearest, warp, nodes, found)
+        skin_distances(rays, count, distance, nearest, warp, found)
         for ray in range(count - 1, -1, -1):
-            row, column, outside = int(rays[ray, 0]), int(rays[ray, 1]), rays[ray, 2]
-            z, gap = found[ray, 2], found[ray, 3] if nodes[ray] >= 0 else 3.0
+            row, column, before = int(rays[3, ray]), int(rays[4, ray]), rays[5, ray]
+            z, gap = rays[2, ray], found[1, ray] if found[0, ray] >= 0 else 3.0
             if gap < 0:
-                depth[row, column] = z if outside < 0 else z + (outside + 1) * gap / (gap - outside)
-            z, outside = z - gap - 1, gap
-            if gap < 0 or z <= BACK:  # no skin rises more steeply outwards than this
-                z, outside, column = min(depth[row, column] + 12, FRONT - 1.0), -1, column + 1
-            places[ray, 2], rays[ray, 1], rays[ray, 2] = z, column, outside
-            if column < len(x):
-                places[ray, 0] = x[column]
+                depth[row, column] = z if before < 0 else z + (before + 1) * gap / (gap - before)
+            rays[2, ray], rays[5, ray] = z - gap - 1, gap
+            if gap >= 0 and z - gap - 1 > BACK:
+                continue
+            if column + 1 < len(x):  # no skin rises more steeply outwards than this
+                rays[2, ray] = min(depth[row, column] + 12, FRONT - 1.0)
+                rays[0, ray], rays[4, ray], rays[5, ray] = x[column + 1], column + 1, -1
             else:
                 count -= 1
-                for k in range(3):
-                    places[ray, k], rays[ray, k] = places[count, k], rays[count, k]
+                for k in range(6):
+                    rays[k, ray] = rays[k, count]

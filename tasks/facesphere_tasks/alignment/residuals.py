@@ -32,7 +32,7 @@ class Residuals(NamedTuple):
     cell: np.ndarray
     """For each point: its cell, or -1 if it is not within the band."""
     gap: np.ndarray
-    """For each point: its distance from the skin."""
+    """For each point: its distance from the skin, or 0 off the reference's grid."""
     under: np.ndarray
     """This and the rest are for each cell, flattened. How many points lie under the band."""
     over: np.ndarray
@@ -56,8 +56,8 @@ class Residuals(NamedTuple):
     def covered(self, region: np.ndarray) -> float:
         """The share of a region's cells, of those with points, where they float above the skin."""
         floating = (self.over > self.within) | (self.mean > COVER_MM)
-        inside = np.tile(region, 2) & (self.over + self.within > 0)
-        return float(floating[inside].mean()) if inside.any() else 0.0
+        inside = region & (self.over + self.within > 0).reshape(2, -1)
+        return np.count_nonzero(floating & inside.ravel()) / max(np.count_nonzero(inside), 1)
 
 
 def oval(around: float, height: float, wide: float, high: float) -> np.ndarray:
@@ -67,11 +67,11 @@ def oval(around: float, height: float, wide: float, high: float) -> np.ndarray:
 
 def residuals(points: np.ndarray, fit: Fit) -> Residuals:
     """Of points (N, 3) float32."""
-    own, (cell, found) = fit.relaxed().bulge(), fit.locate(points)
+    own, found = fit.relaxed().bulge(), fit.locate(points)
     relief = reference().relief + fit.bulge() - own
-    gap, sums = np.where(cell >= 0, found[:, 3], 0), np.zeros((9, math.prod(SHAPE)))
+    cell, sums = np.empty(len(points), np.int64), np.zeros((9, math.prod(SHAPE)))
     _summarise(cell, found, relief, own, sums)
-    return Residuals(cell, gap, *sums[:8])
+    return Residuals(cell, found[4], *sums[:8])
 
 
 def outer_wall(points: np.ndarray, fit: Fit, some: Residuals) -> np.ndarray:
@@ -96,14 +96,16 @@ def outer_wall(points: np.ndarray, fit: Fit, some: Residuals) -> np.ndarray:
 def _summarise(
     cells: np.ndarray, found: np.ndarray, relief: np.ndarray, own: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Turn the nodes in `cells` into cells, and fill `sums` with the fields of `Residuals`."""
+    """From what `Fit.locate` found, fill in the fields of `Residuals`."""
     under, over, count, mean, spread, outer, outside = 0, 1, 2, 3, 4, 5, 8
     side = SHAPE[1] * SHAPE[2]
     for point in range(len(cells)):
-        if cells[point] < 0:
+        cells[point] = -1
+        if found[3, point] < 0:
+            found[4, point] = 0
             continue
-        node, gap = np.uint32(cells[point]), found[point, 3]
-        cell = np.uint32(_CELL_OF_NODE[node] + side * (found[point, 0] > 0))
+        node, gap = np.uint32(found[3, point]), np.float64(found[4, point])
+        cell = np.uint32(_CELL_OF_NODE[node] + side * (found[0, point] > 0))
         if abs(gap) < BAND_MM:
             cells[point] = cell
             sums[count, cell] += 1
@@ -112,7 +114,6 @@ def _summarise(
             sums[6, cell] += relief[node]
             sums[7, cell] += own[node]
         else:
-            cells[point] = -1
             sums[under if gap < 0 else over, cell] += 1
     for k in range(2 * side):
         number = max(sums[count, k], 1.0)
@@ -123,7 +124,7 @@ def _summarise(
         sums[7, k] /= number
     for point in range(len(cells)):
         if cells[point] >= 0:
-            cell, gap = np.uint32(cells[point]), found[point, 3]
+            cell, gap = np.uint32(cells[point]), np.float64(found[4, point])
             is_outside = gap > sums[mean, cell] - 1e-6
             sums[outside, cell] += is_outside
             sums[outer, cell] += is_outside * gap

@@ -87,7 +87,9 @@ def find_face(
     placed = nose is not None and rotation is not None
     passes = _passes(radius, unit_mm)
     if nose is not None and rotation is not None:
-        poses = (Fit.rigid(rotation, nose, scale) for scales, _ in passes[:2] for scale in scales)
+        poses = (
+            Fit.rigid(rotation, nose, scale) for scales, _ in islice(passes, 2) for scale in scales
+        )
     else:
         poses = (pose for one in passes for pose in _poses(points, centre, *one, nose is not None))
     sample, best = spread_sample(points, FIT_POINTS), None
@@ -113,10 +115,10 @@ def fit_from(points: np.ndarray, pose: Fit) -> tuple[Fit, Likeness]:
     return pose, judged
 
 
-def _passes(radius: float, unit_mm: float | None) -> list[tuple[list[float], Effort]]:
+def _passes(radius: float, unit_mm: float | None) -> Iterator[tuple[list[float], Effort]]:
     """In order: the scales to try, as millimetres in a unit, and how hard."""
     if not 1e-20 < radius < 1e20:
-        return []
+        return
     least, usual, greatest = (size / radius for size in RADIUS_MM)
 
     def plausible(units: tuple[float, ...]) -> list[float]:
@@ -125,17 +127,16 @@ def _passes(radius: float, unit_mm: float | None) -> list[tuple[list[float], Eff
 
     units = [unit_mm] if unit_mm else plausible(UNITS_MM)
     scales = [*units, *(unit * size for unit in units[:1] for size in (1.4, 1 / 1.35))]
+    scales = scales or [usual * LADDER[0]]
+    yield scales[:1], FIRST
     if not unit_mm:
         counts = [count for count in plausible(DEPTH_COUNTS_MM) if count > usual / 2]
         for scale in *(usual * step for step in LADDER), *counts:
             if all(abs(math.log(scale / other)) > 0.15 for other in scales):
                 scales.append(scale)
-    return [
-        (scales[:1], FIRST),
-        (scales[1:], OTHER_SCALES),
-        (scales[:1], THOROUGH),
-        (units[1:2], THOROUGH._replace(noses=(24,), fits=2)),
-    ]
+    yield scales[1:], OTHER_SCALES
+    yield scales[:1], THOROUGH
+    yield units[1:2], THOROUGH._replace(noses=(24,), fits=2)
 
 
 def _poses(

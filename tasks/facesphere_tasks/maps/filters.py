@@ -86,12 +86,52 @@ def hole_filler(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """
     if len(known) <= 4:
         return lambda values: values * known
-    down, up = gaussian_matrix(len(known), 1.0, 2), _enlarging(len(known) // 2, 2)
-    support, unknown = down @ known @ down.T, 1 - known
+    down, half = gaussian_matrix(len(known), 1.0, 2), (len(known) // 2,) * 2
+    support = np.empty(half, np.float32)
+    _halve(down, known, np.ones_like(known), support)
     fill_coarse, share = hole_filler(np.minimum(3 * support, 1)), 1 / np.maximum(support, 1e-6)
 
     def fill(values: np.ndarray) -> np.ndarray:
-        values = values * known
-        return values + unknown * (up @ fill_coarse(down @ values @ down.T * share) @ up.T)
+        coarse, filled = np.empty(half, np.float32), np.empty_like(known)
+        _halve(down, known, values, coarse)
+        _blend(known, values, fill_coarse(coarse * share), filled)
+        return filled
 
     return fill
+
+
+@vector_kernel
+def _halve(matrix: np.ndarray, known: np.ndarray, values: np.ndarray, half: np.ndarray) -> None:
+    """`matrix @ (known * values) @ matrix.T`, for a Gaussian of six pixels and a step of two."""
+    size = len(known)
+    line = np.empty(size + 4, np.float32)
+    for i in range(size // 2):
+        for j in range(size + 4):
+            line[j] = 0
+        for k in range(max(2 * i - 2, 0), min(2 * i + 4, size)):
+            for j in range(size):
+                line[j + 2] += matrix[i, k] * known[np.uint64(k), j] * values[np.uint64(k), j]
+        outer, middle, inner = matrix[1, 0], matrix[1, 1], matrix[1, 2]
+        for j in range(size // 2):
+            half[i, j] = outer * (line[2 * j] + line[2 * j + 5])
+            half[i, j] += middle * (line[2 * j + 1] + line[2 * j + 4])
+            half[i, j] += inner * (line[2 * j + 2] + line[2 * j + 3])
+        half[i, 0] *= matrix[0, 0] / inner  # by the border, fewer pixels share the whole weight
+        half[i, -1] *= matrix[0, 0] / inner
+
+
+@vector_kernel
+def _blend(known: np.ndarray, values: np.ndarray, coarse: np.ndarray, filled: np.ndarray) -> None:
+    """Fill in `values` as far as they are known, and else `coarse`, enlarged linearly."""
+    half, near, far = len(coarse), np.float32(0.75), np.float32(0.25)
+    line, wide = np.empty(half + 2, np.float32), np.empty(2 * half, np.float32)
+    for i in range(2 * half):
+        other = min(max(i // 2 + (1 if i % 2 else -1), 0), half - 1)
+        for j in range(half):
+            line[j + 1] = near * coarse[i // 2, j] + far * coarse[other, j]
+        line[0], line[-1] = line[1], line[-2]
+        for j in range(half):
+            wide[2 * j] = near * line[j + 1] + far * line[j]
+            wide[2 * j + 1] = near * line[j + 1] + far * line[j + 2]
+        for j in range(2 * half):
+            filled[i, j] = known[i, j] * values[i, j] + (np.float32(1) - known[i, j]) * wide[j]

@@ -24,6 +24,7 @@ MEDIAN_GAP = 0.67
 """The median size of Gaussian noise, in standard deviations."""
 SLACK = ((0, -8, 24, 16, 0.8), (30, 6, 18, 16, 0.8), (0, -45, 40, 22, 0.3))
 """Where expression moves the skin most: x, y, width and height in mm, and the room added there."""
+NOISE_SAMPLE = 2000
 _FACE = MASK.astype(np.float32)
 
 
@@ -39,8 +40,8 @@ def range_image(
         scatter_mm: The points' standard deviation about the skin, if it is known. A sparse scan
             has too few points in a pixel to tell.
     """
-    slope_y, slope_x = np.gradient(guide, PIXEL_MM)
-    steepness = np.sqrt(1 + slope_x**2 + slope_y**2)
+    steepness = np.empty_like(guide)
+    _steepness(guide, steepness)
     samples, nearest = np.empty_like(points), np.full(SIZE * SIZE, -np.inf, np.float32)
     samples = samples[: _heights(points, guide.ravel(), samples, nearest)]
     front = _front(_front(nearest.reshape(SIZE, SIZE)))
@@ -85,7 +86,7 @@ def _room(size: float) -> np.ndarray:
     room = 1 - 0.35 * np.clip((y + x**2 / 100 - 50) / 15, 0, 1)
     for across, up, wide, high, added in SLACK:
         room += added * np.exp(-np.minimum(((x - across) / wide) ** 2 + ((y - up) / high) ** 2, 30))
-    return room * size
+    return (room * size).astype(np.float32)
 
 
 def _smoothed(height: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
@@ -97,10 +98,8 @@ def _smoothed(height: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarra
 
 def _noise(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray) -> float:
     """The points' median distance from the front, in mm."""
-    rows, columns, heights = samples[:: len(samples) // 2000 + 1].T
-    pixels = np.rint(rows).astype(int), np.rint(columns).astype(int)
-    gaps = np.abs(front[pixels] - heights) / steepness[pixels]
-    return float(median(np.append(gaps[np.isfinite(gaps)], 0)))
+    gaps = np.zeros(NOISE_SAMPLE + 1, np.float32)
+    return float(median(gaps[: _gaps(samples, front.ravel(), steepness.ravel(), gaps) + 1]))
 
 
 def _not_skin(
@@ -108,10 +107,11 @@ def _not_skin(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Masks of what covers the face, and of that with a margin and all that lies too deep."""
     scale = hit / room
-    lift = height * scale
+    lift, skin = height * scale, np.empty((2, SIZE, SIZE), np.float32)
     for _ in range(3):  # a brow that slopes away from the guide gently is still skin
-        skin = hit & (np.abs(lift) < ABOVE_MM / 2)
-        total, support = broad_blur(np.array([height * skin, skin], np.float32))
+        skin[1] = hit & (np.abs(lift) < ABOVE_MM / 2)
+        np.multiply(height, skin[1], out=skin[0])
+        total, support = broad_blur(skin)
         lift = (height - total / (support + 0.01)) * scale
     covered = lift > ABOVE_MM
     for _ in range(5 * covered.any()):  # a hand or a fringe slopes down to the skin: follow it
@@ -120,6 +120,34 @@ def _not_skin(
             break
         covered |= slope
     return covered, blur(covered | (lift < -BELOW_MM), 1.0) > 0.12
+
+
+@vector_kernel
+def _steepness(depth: np.ndarray, steepness: np.ndarray) -> None:
+    """Fill in the surface's area over each pixel's, from slopes as `np.gradient` takes them."""
+    across, half = np.empty(SIZE, np.float32), np.float32(0.5)
+    for i in range(SIZE):
+        above, below = max(i - 1, 0), min(i + 1, SIZE - 1)
+        per_row = np.float32(1 / (below - above))
+        for j in range(SIZE - 2):
+            across[j + 1] = half * (depth[i, j + 2] - depth[i, j])
+        across[0], across[-1] = depth[i, 1] - depth[i, 0], depth[i, -1] - depth[i, -2]
+        for j in range(SIZE):
+            down = (depth[below, j] - depth[above, j]) * per_row
+            squared = (across[j] * across[j] + down * down) * np.float32(PIXEL_MM**-2)
+            steepness[i, j] = np.sqrt(np.float32(1) + squared)
+
+
+@kernel
+def _gaps(samples: np.ndarray, front: np.ndarray, steepness: np.ndarray, gaps: np.ndarray) -> int:
+    """Fill in some samples' distances from the front, where there is one; return how many."""
+    count, half = 0, np.float32(0.5)
+    for sample in range(0, len(samples), len(samples) // NOISE_SAMPLE + 1):
+        at = _pixel(samples[sample, 0] + half, samples[sample, 1] + half)
+        if front[at] > -np.inf:
+            gaps[count] = abs(front[at] - samples[sample, 2]) / steepness[at]
+            count += 1
+    return count
 
 
 @vector_kernel
