@@ -12,7 +12,7 @@ from facesphere_tasks.alignment.coarse import rough_poses
 from facesphere_tasks.alignment.fit import Fit, balanced, refine
 from facesphere_tasks.alignment.likeness import Likeness, likeness
 from facesphere_tasks.alignment.noses import nose_candidates
-from facesphere_tasks.alignment.residuals import residuals
+from facesphere_tasks.alignment.residuals import outer_wall, residuals
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.filters import median
 
@@ -99,7 +99,10 @@ def find_face(
             return finding
         if best is None or finding.score > best.score:
             best = finding
-    if best and best.score > (ACCEPTED_WHEN_PLACED if placed else ACCEPTED):
+    enough = ACCEPTED_WHEN_PLACED if placed else ACCEPTED
+    if best and best.score <= enough and (outer := _fit_to_outer_wall(sample, best.fit)):
+        best = max(best, _with_unit(*outer, unit_mm), key=lambda finding: finding.score)
+    if best and best.score > enough:
         return best
     raise Refusal(_why_not(best, radius, unit_mm))
 
@@ -113,6 +116,16 @@ def fit_from(points: np.ndarray, pose: Fit) -> tuple[Fit, Likeness]:
         if not HOPELESS < judged.score < SETTLED:
             break
     return pose, judged
+
+
+def _fit_to_outer_wall(points: np.ndarray, fit: Fit) -> tuple[Fit, Likeness] | None:
+    """A fit to a thick shell can settle between its walls. None if the points are no shell."""
+    near, local = crop(points, fit.matrix(), fit.origin, 1.1), fit.in_place()
+    wall = outer_wall(near, local, residuals(spread_sample(near, 2500), local))
+    if wall is near:
+        return None
+    local, judged = fit_from(wall, local)
+    return fit.then(local), judged
 
 
 def _passes(radius: float, unit_mm: float | None) -> Iterator[tuple[list[float], Effort]]:
