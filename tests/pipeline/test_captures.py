@@ -72,6 +72,15 @@ def test_a_missing_frame_does_not_replace_the_stored_face(bursts):
     assert "dropped 0_1.npy" in fresh.scans[0].notes
 
 
+def test_a_dropped_file_is_told_from_others_of_its_name(bursts):
+    files = [bursts / f"view{view}" / "scan.npy" for view in range(2)]
+    for file, content in zip(files, [(bursts / "0_0.npy").read_bytes(), b"broken"], strict=True):
+        file.parent.mkdir()
+        file.write_bytes(content)
+    [note] = facesphere.inspect(files).notes
+    assert note.replace("\\", "/").startswith("dropped view1/scan.npy: ")
+
+
 def test_an_unknown_column_is_named(bursts):
     with pytest.raises(facesphere.FacesphereError, match=r"no column 'burst'.*capture"):
         extract({"source.merge_by": "burst"})

@@ -12,14 +12,13 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-import plyfile
 
 from facesphere.cluster.cluster import Cluster, ClusterOptions
 from facesphere.cluster.graphs import task
+from facesphere.datasets.ply_files import ply_file
 from facesphere.errors import FacesphereError, explained
-from facesphere.extraction.clouds import read_cloud, transform_of
-from facesphere.extraction.extractor import KILLER
-from facesphere.extraction.graph import batch_size, batches
+from facesphere.extraction.clouds import transform_of
+from facesphere.extraction.graph import KILLER, batch_size, run_batches
 from facesphere.extraction.listing import list_scans
 from facesphere.extraction.scans import Reading, find_face
 from facesphere.progress import Monitor
@@ -29,7 +28,7 @@ from facesphere.study.folder import absolute
 from facesphere.study.header import is_study
 from facesphere.study.table import as_text
 from facesphere.words import count
-from facesphere_tasks.maps.cloud import face_mesh
+from facesphere_tasks.maps.cloud import face_cloud, face_mesh
 from facesphere_tasks.maps.spherical import find_nasion
 from facesphere_tasks.readers.names import split_suffix
 
@@ -37,6 +36,8 @@ TABLE = "alignments.csv"
 WORDS = ["path", "subject", "file", "status", "reason"]
 NUMBERS = [f"{point}_{axis}" for point in ("nose", "nasion") for axis in "xyz"]
 NUMBERS += ["unit_mm", "true_size", *(f"m{row}{column}" for row in "0123" for column in "0123")]
+Job = tuple[ScanRecord, str]
+"""A scan, and the name of its face's file."""
 Row = tuple[str, list[float]]
 """Why a scan was refused; or else its `NUMBERS`."""
 
@@ -67,19 +68,15 @@ def align(
         folder.write(TABLE, _table([], {}))  # marks the folder as ours, should this run be stopped
         workers.samples = [records[0].location, folder.url(TABLE)]
         workers.start(len(jobs), isolated=True)
-        rows, parts = dict[str, Row](), batches(jobs, batch_size(len(jobs), workers.threads()))
 
-        def run(parts: Sequence[Sequence[tuple[ScanRecord, str]]]) -> None:
-            graph = [task("align", partial(_write_faces, part, folder, mesh)) for part in parts]
-            for _, done in workers.each("align", graph):
-                rows.update(done or {})
-                monitor.advance(len(done or ()))
+        def graph(parts: Sequence[Sequence[Job]], stage: str) -> list[Any]:
+            return [task(stage, partial(_write_faces, part, folder, mesh)) for part in parts]
 
+        rows, size = dict[str, Row](), batch_size(len(jobs), workers.threads())
         with monitor.during("Aligning", len(jobs)):
-            run(parts)
-            for job in [job for job in jobs if job[1] not in rows]:  # its batch's worker died
-                run([[job]])
-                rows.setdefault(job[1], (KILLER, []))
+            for part, done in run_batches(workers, "align", jobs, size, graph):
+                rows |= done or {name: (KILLER, []) for _, name in part}
+                monitor.advance(len(part))
         folder.write(TABLE, _table(jobs, rows))
     refused = [(record.path, rows[name][0]) for record, name in jobs if rows[name][0]]
     monitor.say(f"Wrote {count(len(jobs) - len(refused), 'face')}; {len(refused):,} refused.")
@@ -100,7 +97,7 @@ def _file_names(records: Sequence[ScanRecord]) -> list[str]:
     return list(names.values())
 
 
-def _check_out(folder: Folder, source: str, jobs: Sequence[tuple[ScanRecord, str]]) -> None:
+def _check_out(folder: Folder, source: str, jobs: Sequence[Job]) -> None:
     above = map(str, Path(folder.address).parents if folder.is_local else ())
     locations = {absolute(record.location) for record, _ in jobs}
     if any(is_study(Folder(place)) for place in (folder.address, *above)):
@@ -116,53 +113,33 @@ def _check_out(folder: Folder, source: str, jobs: Sequence[tuple[ScanRecord, str
     raise FacesphereError(f"{folder.address} {cause}. Give --out a new folder elsewhere.")
 
 
-def _write_faces(
-    jobs: Sequence[tuple[ScanRecord, str]], folder: Folder, mesh: bool
-) -> dict[str, Row]:
+def _write_faces(jobs: Sequence[Job], folder: Folder, mesh: bool) -> dict[str, Row]:
     rows: dict[str, Row] = {}
     for listed, name in jobs:
-        outcome, image = find_face(Reading(listed.location, listed.options))
+        outcome, image, scan = find_face(Reading(listed.location, listed.options))
         record = replace(listed, **outcome)
-        if image is None:
+        if image is None or scan is None:
             rows[name] = record.reason, []
             continue
-        shape = face_mesh(image.depth) if mesh else (read_cloud(record, image).points,)
-        folder.write(name, _ply(*shape), durable=False)
         transform, found = transform_of(record), record.found
-        landmarks = np.linalg.solve(
-            transform, np.transpose([[0, 0, 0, 1], [0, *find_nasion(image.depth), 1]])
-        )
-        rows[name] = (
-            "",
-            [*landmarks[:3].T.flat, found["unit_mm"], found["true_size"], *transform.flat],
-        )
+        if mesh:
+            file = ply_file(*face_mesh(image.depth))
+        else:
+            file = ply_file(face_cloud(scan.surface_points(), transform, image).points)
+        folder.write(name, file, durable=False)
+        tip, nasion = [0, 0, 0, 1], [0, *find_nasion(image.depth), 1]
+        landmarks = np.linalg.solve(transform, np.transpose([tip, nasion]))[:3].T
+        rows[name] = "", [*landmarks.flat, found["unit_mm"], found["true_size"], *transform.flat]
     return rows
 
 
-def _ply(points: np.ndarray, triangles: np.ndarray | None = None) -> bytes:
-    vertices = np.ascontiguousarray(points, "<f4").view([(axis, "<f4") for axis in "xyz"])[:, 0]
-    elements, file = [plyfile.PlyElement.describe(vertices, "vertex")], io.BytesIO()
-    if triangles is not None:
-        faces = np.ascontiguousarray(triangles, "<i4").view([("vertex_indices", "<i4", 3)])[:, 0]
-        elements.append(plyfile.PlyElement.describe(faces, "face"))
-    plyfile.PlyData(elements).write(file)
-    return file.getvalue()
-
-
-def _table(jobs: Sequence[tuple[ScanRecord, str]], rows: dict[str, Row]) -> bytes:
+def _table(jobs: Sequence[Job], rows: dict[str, Row]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(WORDS + NUMBERS)
     for record, name in jobs:
         reason, numbers = rows[name]
-        words = (
-            record.path,
-            record.subject,
-            "" if reason else name,
-            "refused" if reason else "ok",
-            reason,
-        )
-        writer.writerow(
-            [*map(as_text, words), *([f"{n:.12g}" for n in numbers] or [""] * len(NUMBERS))]
-        )
+        file, status = ("", "refused") if reason else (name, "ok")
+        words = map(as_text, (record.path, record.subject, file, status, reason))
+        writer.writerow([*words, *([f"{n:.12g}" for n in numbers] or [""] * len(NUMBERS))])
     return text.getvalue().encode("utf-8-sig", "backslashreplace")

@@ -3,9 +3,7 @@
 import csv
 from pathlib import Path
 
-import numpy as np
-import plyfile
-
+from facesphere.datasets.ply_files import ply_file
 from facesphere.threads import one_native_thread
 from facesphere_tasks.head.expressions import EXPRESSIONS
 from facesphere_tasks.simulation import simulate_scan
@@ -27,9 +25,8 @@ def write_scans(folder: str | Path, people: int = 50, takes: int = 6, seed: int 
             expression = moods[(person + take) % len(moods)] if take % 2 else "neutral"
             with one_native_thread():  # its matrices are too small to share out
                 points = simulate_scan(person, take, seed, expression)
-            vertices = np.ascontiguousarray(points).view([(axis, "f4") for axis in "xyz"])[:, 0]
             path = f"{subject}/take{take:02d}.ply"
-            plyfile.PlyData([plyfile.PlyElement.describe(vertices, "vertex")]).write(folder / path)
+            (folder / path).write_bytes(ply_file(points))
             session = "first" if 2 * take < takes else "second"
             rows.append((path, subject, "test" if person % 2 else "train", session, expression))
     manifest = folder / "manifest.csv"

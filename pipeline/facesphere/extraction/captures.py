@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from facesphere.errors import FacesphereError
+from facesphere.settings.sections import ScanSettings
 from facesphere.study import ScanRecord
 
 MORE_FILES = "more_files"
 """The option of a `ScanRecord` that lists the locations of its capture's other files."""
 MOST_FILES = 300
+
+
+def split_options(
+    location: str, options: Mapping[str, Any]
+) -> tuple[tuple[str, ...], dict[str, Any], dict[str, Any]]:
+    """A record's files, its scan settings, and the options for its reader."""
+    reader = dict(options)
+    files = location, *reader.pop(MORE_FILES, ())
+    scan = {name: reader.pop(name) for name in ScanSettings.model_fields if name in reader}
+    return files, scan, reader
 
 
 def merge_records(records: Sequence[ScanRecord], column: str, source: str) -> list[ScanRecord]:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from facesphere.errors import FacesphereError, cause_of
-from facesphere.extraction.captures import MORE_FILES
-from facesphere.extraction.scans import read_capture
-from facesphere.settings.sections import COLUMNS, ScanSettings
+from facesphere.extraction.captures import split_options
+from facesphere.extraction.scans import fingerprint, read_capture
+from facesphere.settings.sections import COLUMNS
 from facesphere.study import ScanRecord
-from facesphere.study.files import checksum
-from facesphere_tasks.angles import rotation_from_angles
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.cloud import FaceCloud, face_cloud, face_transform
 from facesphere_tasks.maps.grid import RangeImage
+from facesphere_tasks.rotations import rotation_from_angles
 
 
 def transform_of(record: ScanRecord) -> np.ndarray:
@@ -23,14 +22,11 @@ def transform_of(record: ScanRecord) -> np.ndarray:
 
 def read_cloud(record: ScanRecord, image: RangeImage) -> FaceCloud:
     """Of a merged capture, the points of the file that gave it its frame."""
-    options = {
-        n: value for n, value in record.options.items() if n not in ScanSettings.model_fields
-    }
-    locations = [record.location, *options.pop(MORE_FILES, ())]
+    locations, _, options = split_options(record.location, record.options)
     try:
         scans = read_capture(locations, **options).scans
         first = next(iter(scans.values()))
-        if checksum(np.ascontiguousarray(first.points, np.float32).data) != record.fingerprint:
+        if fingerprint(first) != record.fingerprint:
             raise Refusal("it has changed; extract it again")
     except (Refusal, OSError) as error:
         raise FacesphereError(

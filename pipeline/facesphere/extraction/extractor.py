@@ -8,13 +8,21 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import constant, task
 from facesphere.extraction.clouds import read_cloud
-from facesphere.extraction.graph import Rows, batch_size, batches, extraction_graph
+from facesphere.extraction.graph import (
+    KILLER,
+    Rows,
+    batch_size,
+    batches,
+    extraction_graph,
+    run_batches,
+)
 from facesphere.extraction.inventory import Batch, BatchWriter, Copy, Inventory, copy_rows
 from facesphere.extraction.scans import Outcome, Reading, refusal
 from facesphere.methods.recipe import Recipe
@@ -27,9 +35,6 @@ from facesphere.study.table import OUTCOME
 from facesphere_tasks.jit import cache_folder
 from facesphere_tasks.maps.grid import SIZE, RangeImage
 
-KILLER = "it killed every worker that read it, most likely by using too much memory"
-MOST_KILLERS = 4
-"""If this many scans in a row kill workers before any is read, the workers are at fault."""
 _CLUES = ("location", "path", "size_and_time")
 
 
@@ -92,33 +97,17 @@ class Extractor:
                 "The first run on a machine compiles its kernels, so it starts slowly."
             )
 
-        def keep(part: Sequence[Reading], batch: Batch) -> None:
-            self.inventory.add(batch)
-            outcomes.update(zip((r.stamp for r in part), batch["outcomes"], strict=True))
-            self.cluster.monitor.advance(len(part))
-
-        def run(stage: str, parts: Sequence[Sequence[Reading]]) -> list[Reading]:
-            """Returns the files of the batches whose workers died."""
-            graph = extraction_graph(parts, self.recipe, self._writer(), stage)
-            failed: list[Reading] = []
-            for number, batch in cluster.each(stage, graph):
-                if batch is None:
-                    failed += parts[number]
-                else:
-                    keep(parts[number], batch)
-            return failed
+        def graph(parts: Sequence[Sequence[Reading]], stage: str) -> list[Any]:
+            return extraction_graph(parts, self.recipe, self._writer(), stage)
 
         size = self.batch_size or batch_size(len(readings), cluster.threads())
-        with self.cluster.monitor.during("Extracting", len(readings)):
-            killers: list[Reading] = []
-            # Dask blames every task that a dead worker had, so each suspect then runs alone.
-            for suspect in run("extract", batches(readings, size)):
-                killers += run("extract_alone", [[suspect]])
-                if len(killers) >= MOST_KILLERS and not outcomes:
-                    cluster.survived(None)
-            if killers:
-                refused = Rows([], {}, [refusal(KILLER, reading.stamp) for reading in killers])
-                keep(killers, self._writer()(lambda: refused, 0))
+        with cluster.monitor.during("Extracting", len(readings)):
+            for part, batch in run_batches(cluster, "extract", readings, size, graph):
+                stamps = [reading.stamp for reading in part]
+                batch = batch or self._writer()(partial(_killers, stamps), 0)
+                self.inventory.add(batch)
+                outcomes.update(zip(stamps, batch["outcomes"], strict=True))
+                cluster.monitor.advance(len(part))
         self.read_count += len(readings)
         return outcomes
 
@@ -149,6 +138,10 @@ class Extractor:
 
     def _writer(self) -> BatchWriter:
         return self.inventory.new_writer(self.recipe.keys)
+
+
+def _killers(stamps: Sequence[str]) -> Rows:
+    return Rows([], {}, [refusal(KILLER, stamp) for stamp in stamps])
 
 
 def _describe(

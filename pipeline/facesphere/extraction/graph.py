@@ -6,7 +6,7 @@ A task takes a batch of scans all the way, so their points stay on the worker th
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     import dask.array as da
     from dask.delayed import Delayed
 
+    from facesphere.cluster.cluster import Cluster
+
 T = TypeVar("T")
+KILLER = "it killed every worker that read it, most likely by using too much memory"
+MOST_KILLERS = 4
+"""If this many scans in a row kill workers before any is read, the workers are at fault."""
 
 
 class Rows(NamedTuple):
@@ -43,6 +48,38 @@ def batch_size(scans: int, threads: int) -> int:
 
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def run_batches(
+    cluster: Cluster,
+    stage: str,
+    items: Sequence[T],
+    size: int,
+    graph: Callable[[list[Sequence[T]], str], list[Delayed]],
+) -> Iterator[tuple[Sequence[T], Any]]:
+    """Each batch with its result, as it ends; then, with None, the items that kill workers.
+
+    `graph(batches, stage)` gives a task for each batch.
+    """
+    parts, suspects, killers = batches(items, size), list[T](), list[T]()
+    for number, result in cluster.each(stage, graph(parts, stage)):
+        if result is None:
+            suspects += parts[number]
+        else:
+            yield parts[number], result
+    # Dask blames every task that a dead worker had, so each suspect then runs alone.
+    alone, any_done = f"{stage}_alone", len(suspects) < len(items)
+    for suspect in suspects:
+        [(_, result)] = cluster.each(alone, graph([[suspect]], alone))
+        if result is None:
+            killers.append(suspect)
+        else:
+            any_done = True
+            yield [suspect], result
+        if len(killers) >= MOST_KILLERS and not any_done:
+            cluster.survived(None)
+    if killers:
+        yield killers, None
 
 
 def extraction_graph(
@@ -70,7 +107,7 @@ def _run(readings: Sequence[Reading], number: int, shared: tuple[Recipe, Callabl
 
 
 def _extract(readings: Sequence[Reading], recipe: Recipe) -> Rows:
-    results = [find_face(reading) for reading in readings]
+    results = [find_face(reading)[:2] for reading in readings]  # each scan's points are let go
     faces = {outcome["key"]: image for outcome, image in results if image}
     return Rows(list(faces), recipe.arrays([*faces.values()]), [outcome for outcome, _ in results])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facesphere.errors import cause_of
-from facesphere.extraction.captures import MORE_FILES
+from facesphere.extraction.captures import MORE_FILES, split_options
 from facesphere.settings.sections import COLUMNS, ScanSettings
 from facesphere.study import ScanRecord
 from facesphere.study.files import checksum, digest
 from facesphere.study.folder import open_file
 from facesphere.threads import one_native_thread
 from facesphere_tasks import alignment, readers
-from facesphere_tasks.angles import angles_from_rotation, rotation_from_angles
 from facesphere_tasks.errors import Refusal
 from facesphere_tasks.maps.grid import RangeImage
+from facesphere_tasks.rotations import angles_from_rotation, rotation_from_angles
 
 VERSION = f"{readers.VERSION}.{alignment.VERSION}"
 RETRY_SECONDS = (0.1, 0.5)
@@ -42,6 +43,7 @@ class Reading(NamedTuple):
 class Capture(NamedTuple):
     """The files of one sitting, usually one."""
 
+    locations: Sequence[str]
     scans: dict[str, readers.Scan]
     """By location, those that could be read; at least one."""
     notes: list[str]
@@ -49,39 +51,48 @@ class Capture(NamedTuple):
     """Whether a file was left out for a cause that may pass."""
 
 
+class Found(NamedTuple):
+    """What came of reading a file. One that is refused, or known, has only its outcome."""
+
+    outcome: Outcome
+    image: RangeImage | None = None
+    scan: readers.Scan | None = None
+    """Of a merged capture, the file that gave it its frame."""
+
+
 def refusal(reason: str, stamp: str = "") -> Outcome:
     """The outcome for an unusable file. Without a stamp, the next run tries it again."""
     return ScanRecord("", "", stamp=stamp, version=VERSION, reason=reason).outcome()
 
 
-def find_face(reading: Reading) -> tuple[Outcome, RangeImage | None]:
-    """A file's outcome, and its range image unless it is refused or known.
+def find_face(reading: Reading) -> Found:
+    """Read and align a file.
 
     Only a `Refusal`, a read error or a lack of memory is put down to the scan. Any other error is
     ours, and stops the run.
     """
-    outcome, options = refusal("", reading.stamp), dict(reading.options)
-    locations = [reading.location, *options.pop(MORE_FILES, ())]
-    settings = ScanSettings(**{name: options.pop(name, None) for name in ScanSettings.model_fields})
+    outcome = refusal("", reading.stamp)
+    locations, settings, options = split_options(reading.location, reading.options)
     try:
         try:
             capture = read_capture(locations, **options)
         except OSError as error:
-            return refusal(f"the file could not be read: {cause_of(error)}"), None
+            return Found(refusal(f"the file could not be read: {cause_of(error)}"))
         outcome |= _identity(capture, reading.options)
         if capture.unreachable:  # so it is tried again, and does not replace what is stored
             outcome["stamp"] = ""
         for known in reading.known:
             if known["key"] == outcome["key"]:
-                return known | {"stamp": outcome["stamp"]}, None
-        face, notes, used = align_capture(capture, settings)
+                return Found(known | {"stamp": outcome["stamp"]})
+        face, notes, used = align_capture(capture, ScanSettings(**settings))
         dropped = [place for place, location in enumerate(locations) if location not in used]
         found = figures(face) | outcome["found"]
-        return outcome | {"found": found, "notes": "; ".join(notes), "dropped": dropped}, face.image
+        outcome |= {"found": found, "notes": "; ".join(notes), "dropped": dropped}
+        return Found(outcome, face.image, capture.scans[used[0]])
     except Refusal as error:
-        return outcome | {"reason": str(error)}, None
+        return Found(outcome | {"reason": str(error)})
     except MemoryError:
-        return refusal("there was not enough memory to read it"), None
+        return Found(refusal("there was not enough memory to read it"))
     except Exception as error:
         error.add_note(f"This is a fault of facesphere, met while working on {reading.location}.")
         raise
@@ -89,28 +100,32 @@ def find_face(reading: Reading) -> tuple[Outcome, RangeImage | None]:
 
 def _identity(capture: Capture, options: dict[str, Any]) -> Outcome:
     """A capture has the fingerprint of its first file."""
-    (fingerprint, content), *rest = map(_hashes, capture.scans.values())
+    (first, content), *rest = map(_hashes, capture.scans.values())
     options = {name: value for name, value in options.items() if name != MORE_FILES}
     return {
         "key": digest(*content, options, VERSION, *rest),
-        "fingerprint": fingerprint,
+        "fingerprint": first,
         "notes": "; ".join(capture.notes),
         "found": {"points": sum(len(scan.points) for scan in capture.scans.values())},
     }
 
 
-def _hashes(scan: readers.Scan) -> tuple[str, tuple[Any, ...]]:
-    """Of the points in single precision; and all of the file that bears on its range image."""
-
-    def hashed(array: np.ndarray) -> str:
-        return checksum(np.ascontiguousarray(array).data)
-
+def fingerprint(scan: readers.Scan) -> str:
+    """Of the points in single precision."""
     with np.errstate(over="ignore"):
-        single = scan.points.astype(np.float32, copy=False)
-    fingerprint = hashed(single)
-    exact = fingerprint if single is scan.points else hashed(scan.points)
-    faces = None if scan.triangles is None else hashed(scan.triangles)
-    return fingerprint, (exact, faces, scan.unit_mm)
+        return _hashed(scan.points.astype(np.float32, copy=False))
+
+
+def _hashes(scan: readers.Scan) -> tuple[str, tuple[Any, ...]]:
+    """Its fingerprint, and all of the file that bears on its range image."""
+    single = fingerprint(scan)
+    exact = single if scan.points.dtype == np.float32 else _hashed(scan.points)
+    faces = None if scan.triangles is None else _hashed(scan.triangles)
+    return single, (exact, faces, scan.unit_mm)
+
+
+def _hashed(array: np.ndarray) -> str:
+    return checksum(np.ascontiguousarray(array).data)
 
 
 def read_capture(locations: Sequence[str], **options: Any) -> Capture:
@@ -124,8 +139,9 @@ def read_capture(locations: Sequence[str], **options: Any) -> Capture:
     if not scans:
         raise errors[locations[0]]
     notes = [*dict.fromkeys(note for scan in scans.values() for note in scan.notes)]
-    notes += [_dropped(location, cause_of(error)) for location, error in errors.items()]
-    return Capture(scans, notes, any(isinstance(error, OSError) for error in errors.values()))
+    notes += [_dropped(location, locations, cause_of(error)) for location, error in errors.items()]
+    unreachable = any(isinstance(error, OSError) for error in errors.values())
+    return Capture(locations, scans, notes, unreachable)
 
 
 def align_capture(
@@ -140,13 +156,16 @@ def align_capture(
         points = [scan.surface_points() for scan in scans]
         face, dropped = alignment.align_burst(points, **_hints(settings, unit_mm))
     locations = [*capture.scans]
-    notes = [_dropped(locations[index], why) for index, why in dropped.items()]
+    notes = [_dropped(locations[index], capture.locations, why) for index, why in dropped.items()]
     used = [location for index, location in enumerate(locations) if index not in dropped]
     return face, [f"merged {len(used)} files", *capture.notes, *notes], used
 
 
-def _dropped(location: str, why: str) -> str:
-    return f"dropped {os.path.basename(location)}: {why}"
+def _dropped(location: str, locations: Sequence[str], why: str) -> str:
+    """Names the file from the folder that holds the whole capture: views often share a name."""
+    shared = os.path.commonprefix(locations)  # noqa: RUF071  # commonpath would mangle a URL
+    folder = re.sub(r"[^/\\]*\Z", "", shared)
+    return f"dropped {location.removeprefix(folder)}: {why}"
 
 
 def read(location: str, **options: Any) -> readers.Scan:

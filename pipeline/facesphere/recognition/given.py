@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from facesphere.extraction.captures import MORE_FILES, check_count
+from facesphere.extraction.captures import check_count, split_options
 from facesphere.settings import Settings, resolve
-from facesphere.settings.sections import ScanSettings
 from facesphere.study import Address, Snapshot
 from facesphere.study.folder import is_remote
 
@@ -29,9 +28,7 @@ def located(files: Files, settings: Settings, study: Snapshot | None) -> tuple[F
         return files, settings
     if not (record := study.scans.find(name)) or not record.location:
         return files, settings
-    options = dict(record.options)
-    files = (record.location, *options.pop(MORE_FILES, ()))
-    scan = {key: options.pop(key) for key in ScanSettings.model_fields if key in options}
+    files, scan, options = split_options(record.location, record.options)
     given = settings.model_dump(mode="json", exclude_defaults=True)
     return files, resolve(given, {"scan": scan, "source": options})
 

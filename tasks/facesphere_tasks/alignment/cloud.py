@@ -93,7 +93,7 @@ def _weigh(voxels: np.ndarray, tally: np.ndarray) -> int:
         for axis in range(3):
             voxels[kept, axis] = voxels[voxel, axis]
         voxels[kept, 3] = weight = min(voxels[voxel, 3] / np.float32(full), np.float32(1))
-        kept += weight > 1 / 8
+        kept += 1 if weight > 1 / 8 else 0
     return kept
 
 

@@ -244,7 +244,7 @@ def _linearise(
     for term in range(terms + 1):
         for point in range(count):
             rows[term, point] *= rows[-1, point]
-    return share / (max(size - excused, HALF_FACE) + SMALL_PATCH)
+    return float(share) / (max(size - float(excused), HALF_FACE) + SMALL_PATCH)
 
 
 @vector_kernel

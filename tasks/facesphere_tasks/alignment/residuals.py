@@ -56,8 +56,8 @@ class Residuals(NamedTuple):
     def covered(self, region: np.ndarray) -> float:
         """The share of a region's cells, of those with points, where they float above the skin."""
         floating = (self.over > self.within) | (self.mean > COVER_MM)
-        inside = region & (self.over + self.within > 0).reshape(2, -1)
-        return np.count_nonzero(floating & inside.ravel()) / max(np.count_nonzero(inside), 1)
+        inside = (region & (self.over + self.within > 0).reshape(2, -1)).ravel()
+        return float(np.count_nonzero(floating & inside) / (np.count_nonzero(inside) or 1))
 
 
 def oval(around: float, height: float, wide: float, high: float) -> np.ndarray:

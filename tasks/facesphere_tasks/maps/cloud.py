@@ -57,15 +57,17 @@ def face_transform(nose: np.ndarray, rotation: np.ndarray, unit_mm: float) -> np
 
 def face_cloud(points: np.ndarray, transform: np.ndarray, image: RangeImage) -> FaceCloud:
     """Those of a file's points (N, 3) that lie on the face: no spikes, hair, hands or neck."""
-    points = points @ transform[:3, :3].T + transform[:3, 3]
-    points = points[(np.abs(points) < SIZE * PIXEL_MM).all(1)].astype(np.float32)
+    placed = transform[:3, :3] @ points.T + transform[:3, 3:]  # NumPy is quickest along long rows
+    inside = (np.abs(placed) < SIZE * PIXEL_MM).all(0)
+    x, y, z = placed = placed.compress(inside, axis=1).astype(np.float32)
     row, column = (
         np.rint(place).astype(int).clip(0, SIZE - 1)
-        for place in (NOSE_ROW - points[:, 1] / PIXEL_MM, NOSE_COLUMN + points[:, 0] / PIXEL_MM)
+        for place in (NOSE_ROW - y / PIXEL_MM, NOSE_COLUMN + x / PIXEL_MM)
     )
     steepness = np.sqrt(1 + np.square(np.gradient(image.depth, PIXEL_MM)).sum(0))
-    near = np.abs(points[:, 2] - image.depth[row, column]) < SKIN_MM * steepness[row, column]
-    return FaceCloud(points[near & MASK[row, column]], image)
+    pixels, room = row * SIZE + column, SKIN_MM * steepness * MASK
+    near = np.abs(z - image.depth.take(pixels)) < room.take(pixels)
+    return FaceCloud(placed.compress(near, axis=1).T.copy(), image)
 
 
 def face_mesh(depth: np.ndarray, step: int = 1) -> tuple[np.ndarray, np.ndarray]:

@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from facesphere_tasks.head.chart import NOSE_TIP
 from facesphere_tasks.head.expressions import EXPRESSIONS, perform
 from facesphere_tasks.head.meshes import Mesh, head_mesh, joined
 from facesphere_tasks.head.people import average_population, draw_person, drift
+from facesphere_tasks.rotations import rotation_from_angles
 from facesphere_tasks.simulation.covers import hair
 from facesphere_tasks.simulation.sensors import Sensor, capture
 
@@ -39,7 +39,7 @@ def sit(
     scene = head_mesh(head if bald else head + hair(rng))
     if cover:
         scene = joined([scene, cover])
-    rotation = Rotation.from_euler("YXZ", angles, degrees=True).as_matrix()
+    rotation = rotation_from_angles(*angles)
     turn, shift = rotation.T.astype(np.float32), rng.normal(0, 6, 3).astype(np.float32)
     points = capture(Mesh((scene.vertices - _PIVOT) @ turn + shift, scene.triangles), sensor, rng)
     points -= shift - _PIVOT @ turn

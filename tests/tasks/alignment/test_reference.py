@@ -6,7 +6,7 @@ import numpy as np
 
 from facesphere_tasks import alignment
 from facesphere_tasks.alignment import building, reference
-from facesphere_tasks.alignment.fit import Fit, refine
+from facesphere_tasks.alignment.fit import Fit, refine, solve
 
 
 def test_the_reference_changes_only_with_the_version():
@@ -48,3 +48,11 @@ def test_a_bent_reference_is_recovered_from_its_own_surface():
     depths = [fit.surface(np.abs(p[:1], dtype=float), p[1:2].astype(float))[0, 0] for p in placed]
     assert abs(fit.origin[0] - 2) < 0.1
     assert np.abs(depths - placed[:, 2]).mean() < 0.3
+
+
+def test_normal_equations_are_solved_as_by_lapack():
+    rows = np.random.default_rng(0).normal(size=(200, 64))
+    system = rows.T @ rows
+    expected, indefinite = np.linalg.solve(system[:63, :63], system[:63, 63]), system - 500
+    assert solve(system, 63) and not solve(indefinite, 63)
+    np.testing.assert_allclose(system[63, :63], expected, atol=1e-12)

@@ -4,7 +4,7 @@ from scipy.interpolate import RegularGridInterpolator
 from scipy.ndimage import gaussian_filter
 
 from facesphere_tasks.maps import spherical
-from facesphere_tasks.maps.filters import blur, hole_filler
+from facesphere_tasks.maps.filters import blur, gaussian_matrix, hole_filler, linear_matrix
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 from facesphere_tasks.maps.range_image import range_image
 
@@ -47,6 +47,22 @@ def test_holes_are_filled_smoothly_and_nothing_else_changes():
     filled = hole_filler(known)(X * known)
     assert np.array_equal(filled[known > 0], X[known > 0])
     assert np.abs(filled - X).max() < 3
+
+
+def test_hole_filling_is_push_pull_by_matrices():
+    def push_pull(values, known):
+        if (size := len(known)) <= 4:
+            return values * known
+        down = gaussian_matrix(size, 1.0, 2)
+        up = linear_matrix(np.arange(size) / 2 - 0.25, np.arange(size // 2))
+        support = down @ known @ down.T
+        coarse = down @ (values * known) @ down.T / np.maximum(support, 1e-6)
+        coarse = push_pull(coarse, np.minimum(3 * support, 1))
+        return values * known + (1 - known) * (up @ coarse @ up.T)
+
+    values = np.random.default_rng(0).normal(size=X.shape).astype(np.float32)
+    known = ((values > 1) & (X < 20)).astype(np.float32)
+    np.testing.assert_allclose(hole_filler(known)(values), push_pull(values, known), atol=1e-5)
 
 
 @pytest.mark.parametrize(("count", "error_mm"), [(80_000, 0.03), (15_000, 0.06), (1_500, 0.25)])

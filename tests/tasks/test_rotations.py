@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from facesphere_tasks.angles import angles_from_rotation, rotation_from_angles
+from facesphere_tasks.rotations import angles_from_rotation, rotation_from_angles
 
 ANGLES = np.random.default_rng(0).uniform([-180, -90, -180], [180, 90, 180], (20, 3))
 
