@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import cache
 
 from facesphere_tasks.readers.names import split_suffix
 
@@ -32,7 +33,8 @@ def annotations_among(folder: Folder, scans: list[str]) -> set[str]:
     parts = {path: split_suffix(path) for path in scans}
     found = _other_channels(parts)
     lists = [path for path in scans if parts[path][1] in _LISTS]
-    named = [path for path in scans if _LANDMARKS.search(parts[path][0])]
+    names_landmarks = cache(_LANDMARKS.search)  # folders and names recur, and the search is slow
+    named = [path for path in scans if any(map(names_landmarks, parts[path][0].split("/")))]
     named = [path for path in named if len(named) < len(scans)]
     found |= _small(folder, named, _LANDMARK_BYTES)
     small = _small(folder, lists, _FEW_BYTES)

@@ -69,11 +69,11 @@ def _from_folder(
 
     files = visible_files(folder, notes)
     manifests = sorted(path for path in files if path.rpartition("/")[2].lower() == MANIFEST)
-    tops = {path.partition("/")[0] for path in files if may_be_scan(path)}
     # The source's own manifest, or that of the only folder in it.
     manifest = next((path for path in manifests if "/" not in path), None)
-    if len(tops) == 1 and not manifest:
-        manifest = next((path for path in manifests if path.count("/") == 1), None)
+    if manifests and not manifest:
+        tops = {path.partition("/")[0] for path in files if may_be_scan(path)}
+        manifest = next((m for m in manifests if m.count("/") == 1 and len(tops) == 1), None)
     if manifest and not settings.pattern:
         entries = _from_file(open_folder(folder.location(manifest)), settings, notes)
         listed = {entry.location for entry in entries}
@@ -87,7 +87,8 @@ def _from_folder(
         note(notes, f"Left out, as {manifest} does not list them", sorted(others, key=natural_key))
         return f"Manifest {manifest}", entries, {}
     note(notes, "Not used; to use a manifest, give it as the source", manifests)
-    files = list(set(files) - set(manifests))
+    unused = set(manifests)
+    files = [path for path in files if path not in unused]
     if settings.pattern:
         entries = by_pattern(folder, files, settings.pattern, notes)
         return f"Names like {settings.pattern}", entries, {}

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from .entries import MAX_SCANS, composed, note
 MAX_FILES = MAX_SCANS
 STUDY_MARK = "/study.json"
 _SYSTEM = {"__MACOSX", "__pycache__", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
+_IGNORED = re.compile(rf"/(\.[^/]*|{'|'.join(map(re.escape, _SYSTEM))})(/|\Z)")
 
 
 def is_address(text: str) -> bool:
@@ -95,7 +97,7 @@ class LocalFolder:
                 if not (os.path.isdir(item) if item.is_symlink() else item.is_dir()):
                     if item.is_symlink() or item.is_file():  # no pipes or devices
                         files.append(path)
-                elif _is_ignored(item.name) or item.name.endswith(".zarr"):
+                elif _IGNORED.match(f"/{item.name}") or item.name.endswith(".zarr"):
                     files.append(path + "/")
                 else:
                     (links if item.is_symlink() else folders).append(path + "/")
@@ -195,10 +197,6 @@ def open_folder(source: str) -> Folder:
     return RemoteFolder(source) if is_address(source) else LocalFolder(source)
 
 
-def _is_ignored(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM
-
-
 def _studies(paths: list[str]) -> tuple[str, ...]:
     """Folders that this program wrote."""
     marked = {path.rpartition("/")[0] + "/" for path in paths if path.endswith(STUDY_MARK)}
@@ -219,14 +217,12 @@ def visible_files(folder: Folder, notes: list[str]) -> list[str]:
     for path in paths:
         if path.startswith(studies) or ".zarr/" in path:
             continue
-        names = path.split("/")
-        level = next((level for level, name in enumerate(names) if _is_ignored(name)), None)
-        if level is None:
+        if not (ignored := _IGNORED.search(f"/{path}")):
             visible.append(path)
-        elif names[level] in _SYSTEM or names[level].startswith("._"):
+        elif ignored[1] in _SYSTEM or ignored[1].startswith("._"):
             continue
-        elif level < len(names) - 1:
-            hidden.add("/".join(names[: level + 1]) + "/")
+        elif ignored[2]:
+            hidden.add(path[: ignored.end() - 1])
         elif split_suffix(path)[1] in READERS:
             hidden.add(path)
     note(notes, "Left out, as studies and not scans", studies)

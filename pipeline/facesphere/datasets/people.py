@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 from facesphere.errors import FacesphereError
 
@@ -26,10 +27,11 @@ Names = tuple[str, ...]
 
 def by_folder(folder: Folder, scans: list[str], notes: list[str]) -> list[Entry]:
     """One level of folders must name the people. Where that is in doubt, the user is asked."""
-    parents = {path: tuple(composed(path).split("/")[:-1]) for path in scans}
+    names_in, split_of = cache(lambda above: tuple(composed(above).split("/")[:-1])), cache(_split)
+    parents = {path: names_in(path[: path.rfind("/") + 1]) for path in scans}
     candidates = _candidates(set(parents.values()))
-    loose = [path for path in scans if not candidates[parents[path]]]
-    placed = {path: candidates[parents[path]] for path in scans if candidates[parents[path]]}
+    placed = {path: names for path, parent in parents.items() if (names := candidates[parent])}
+    loose = [path for path in scans if path not in placed]
     if len(loose) > len(placed):
         raise FacesphereError(
             f"{folder.root}: whose scans these are cannot be told: {examples(loose)}. {ADVICE}"
@@ -48,7 +50,7 @@ def by_folder(folder: Folder, scans: list[str], notes: list[str]) -> list[Entry]
     subjects = people_in({names[0] for names in placed.values()}, notes)
     _check_not_takes(folder, placed, set(subjects.values()))
     entries = [
-        Entry(path, folder.location(path), subjects[names[0]], _split(parents[path]))
+        Entry(path, folder.location(path), subjects[names[0]], {**split_of(parents[path])})
         for path, names in placed.items()
     ]
     label_roles(entries, notes)
@@ -128,8 +130,12 @@ def _check_namesakes(folder: Folder, candidates: dict[Names, Names]) -> None:
 
 def label_roles(entries: list[Entry], notes: list[str]) -> None:
     """If there are folders for both a gallery and probes, give their scans that `role`."""
-    folders = (entry.path.lower().split("/")[:-1] for entry in entries)
-    roles = [next((ROLES[name] for name in names if name in ROLES), "") for names in folders]
+
+    @cache
+    def role_in(folder: str) -> str:
+        return next((ROLES[name] for name in folder.lower().split("/") if name in ROLES), "")
+
+    roles = [role_in(entry.path.rpartition("/")[0]) for entry in entries]
     if len(set(roles) - {""}) < 2:
         return
     for entry, role in zip(entries, roles, strict=True):
@@ -190,7 +196,7 @@ def by_pattern(folder: Folder, files: list[str], pattern: str, notes: list[str])
     compiled = compile_pattern(pattern)
     labels = {path: match_pattern(compiled, path) for path in files}
     unmatched = sorted(path for path in files if not labels[path] and may_be_scan(path))
-    scans = select_scans(folder, list(set(files) - set(unmatched)), notes)
+    scans = select_scans(folder, sorted(set(files) - set(unmatched)), notes)
     if not scans:
         among = examples(unmatched) or "its files"
         raise FacesphereError(

@@ -39,7 +39,8 @@ def may_be_scan(path: str) -> bool:
 
 def records_among(files: list[str]) -> set[str]:
     """Tables above all the scans' folders: the owner's own records, which are never opened."""
-    tables = {path for path in files if suffix_of(path) in TABLES}
+    if not (tables := {path for path in files if suffix_of(path) in TABLES}):
+        return set()
     folders = {
         path.rpartition("/")[0] for path in files if may_be_scan(path) and path not in tables
     }
@@ -58,10 +59,11 @@ def select_scans(
     by_suffix = defaultdict(list)
     for path in files:
         by_suffix[suffix_of(path)].append(path)
-    scans = [path for path in files if may_be_scan(path) and suffix_of(path) not in DOUBTFUL]
+    certain = (READERS.keys() | UNREADABLE) - DOUBTFUL
+    scans = [path for suffix in sorted(certain) for path in by_suffix[suffix]]
     images = [path for path in by_suffix[".png"] if "/dpmap/" not in f"/{path}"]
     cameras = {split_suffix(path)[0] for path in by_suffix[".json"]}
-    meshes = {split_suffix(path)[0] for path in scans}
+    meshes = {split_suffix(path)[0] for path in scans} if images else set()
     images = [
         path for path in images if (stem := split_suffix(path)[0]) in cameras or stem not in meshes
     ]
