@@ -1,7 +1,6 @@
 """3D face recognition from a folder of scans to a report.
 
-Every command is a function here: `demo`, `run`, `extract`, `evaluate`, `inspect`, `verify`,
-`identify`, `audit`, `group`, `correct`, `export` and `forget`. See docs/api.md.
+Every command but `settings` is a function here, under the same name. See docs/api.md.
 """
 
 from importlib import import_module

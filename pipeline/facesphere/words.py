@@ -1,6 +1,10 @@
 """Small pieces of the messages that users read."""
 
+import difflib
+from bisect import bisect
 from collections.abc import Iterable, Sequence
+
+NEIGHBOURS = 5000
 
 
 def printable(text: str) -> str:
@@ -10,6 +14,14 @@ def printable(text: str) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A hint after a mistyped name, or nothing. Of very many, only its neighbours are compared."""
+    names = sorted(set(known))
+    place = bisect(names, name)
+    close = difflib.get_close_matches(name, names[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS])
+    return f" The nearest: {', '.join(close)}." if close else ""
 
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -22,7 +21,7 @@ from facesphere.settings.layers import explain
 from facesphere.settings.sections import ScanSettings
 from facesphere.study import Address, Draft, ScanRecord, ScanTable, editing
 from facesphere.study.index import objects
-from facesphere.words import count
+from facesphere.words import count, nearest
 
 
 def correct(
@@ -89,9 +88,8 @@ def _reading(**given: Any) -> dict[str, Any]:
         raise FacesphereError(explain(error)) from None
 
 
-def _unknown(draft: Draft, what: str, name: str, known: set[str]) -> FacesphereError:
-    close = difflib.get_close_matches(name, known)
-    hint = f" The nearest: {', '.join(close)}." if close else ""
+def _unknown(draft: Draft, what: str, name: str, column: str) -> FacesphereError:
+    hint = nearest(name, draft.scans.column(column))
     return FacesphereError(f"{draft.address} has no {what} {name!r}.{hint}")
 
 
@@ -99,7 +97,7 @@ def _found(draft: Draft, names: Sequence[str]) -> list[ScanRecord]:
     records = []
     for name in names:
         if not (record := draft.scans.find(name)):
-            raise _unknown(draft, "scan", name, set(draft.scans.path.tolist()))
+            raise _unknown(draft, "scan", name, "path")
         records.append(record)
     return records
 
@@ -107,7 +105,7 @@ def _found(draft: Draft, names: Sequence[str]) -> list[ScanRecord]:
 def _scans_of(draft: Draft, subject: str) -> list[ScanRecord]:
     if theirs := list(draft.scans[draft.scans.column("subject") == subject]):
         return theirs
-    raise _unknown(draft, "subject", subject, set(draft.scans.subject.tolist()))
+    raise _unknown(draft, "subject", subject, "subject")
 
 
 def _person(draft: Draft, subject: str) -> str:
@@ -116,7 +114,7 @@ def _person(draft: Draft, subject: str) -> str:
         raise FacesphereError("A subject cannot be blank.")
     if draft.marked("forgotten", [name]):
         raise FacesphereError(f"{name!r} was forgotten. Use --leave-out for a scan of theirs.")
-    known = dict.fromkeys(draft.scans.subject.tolist())
+    known = dict.fromkeys(draft.scans.column("subject"))
     spellings = (other for other in known if other.casefold() == name.casefold())
     return name if name in known else next(spellings, name)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +16,7 @@ from facesphere.extraction.storing import store_rows
 from facesphere.progress import Monitor
 from facesphere.study import Address, Draft, editing, layout
 from facesphere.study.index import among
-from facesphere.words import count
+from facesphere.words import count, nearest
 
 
 def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
@@ -104,9 +103,8 @@ def _without(subject: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _unknown(draft: Draft, subject: str) -> FacesphereError:
-    message = f"{draft.address} has nobody called {subject!r}."
     if draft.folder.files(layout.BATCHES):
-        message += " It holds an unfinished run, which may: finish that run first."
-    elif close := difflib.get_close_matches(subject, set(draft.scans.subject.tolist())):
-        message += f" The nearest: {', '.join(close)}."
-    return FacesphereError(message)
+        hint = " It holds an unfinished run, which may: finish that run first."
+    else:
+        hint = nearest(subject, draft.scans.column("subject"))
+    return FacesphereError(f"{draft.address} has nobody called {subject!r}.{hint}")

@@ -195,18 +195,13 @@ def features(
 
     `path` and `subject` are NumPy arrays; `ok` is false, and the rows blank, for refused scans.
     """
-    import numpy as np
-
     from facesphere.extraction.graph import feature_arrays
     from facesphere.extraction.listing import list_scans
     from facesphere.extraction.scans import Reading
     from facesphere.methods.recipe import make_recipe
 
     chosen = resolve(settings)
-    records = list_scans(absolute(source), chosen, Monitor(quiet=True))
-    readings = [Reading(record.location, record.options) for record in records]
-    return {
-        "path": np.array([record.path for record in records]),
-        "subject": np.array([record.subject for record in records]),
-        **feature_arrays(readings, make_recipe(chosen, descriptors), batch_size),
-    }
+    scans = list_scans(absolute(source), chosen, Monitor(quiet=True))
+    readings = [*map(Reading, scans.column("location"), scans.column("options"))]
+    arrays = feature_arrays(readings, make_recipe(chosen, descriptors), batch_size)
+    return {"path": scans.path, "subject": scans.subject, **arrays}

@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from facesphere.datasets.entries import examples
 from facesphere.errors import FacesphereError
 from facesphere.methods.models import from_npz, to_npz
 from facesphere.progress import Monitor
@@ -185,8 +186,7 @@ def find_damage(draft: Draft, monitor: Monitor) -> set[str]:
 
 
 def some_of(draft: Draft, names: set[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(map(draft.url, sorted(names)[:3])) + more
+    return examples(sorted(map(draft.url, names)))
 
 
 def _metadata_copies(array: str) -> tuple[str, str]:

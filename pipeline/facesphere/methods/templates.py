@@ -115,9 +115,6 @@ class Embedding:
         name, model_key = self._method.name, _model_key(model)
         return {_part_name(name, key, model_key): rows for key, rows in self._parts.items()}
 
-    def names(self, model: Model) -> list[str]:
-        return list(self.parts(model))
-
     def load(self, name: str, rows: np.ndarray, model: Model) -> np.ndarray:
         """One of `parts`, which must not be changed. It is embedded here if it is not stored."""
         if found := self._study.files.find(name):

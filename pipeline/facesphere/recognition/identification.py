@@ -133,11 +133,8 @@ class Gallery:
         ):
             return np.hstack(list(pool.map(compare, range(len(self._parts)))))
 
-    def search(self, template: np.ndarray, top: int = 5) -> list[Candidate]:
-        """The `top` people most like a template (1, T), each by their best scan."""
-        return self._candidates(template, self._scores(template)[0], top)
-
     def _candidates(self, template: np.ndarray, scores: np.ndarray, top: int) -> list[Candidate]:
+        """The `top` people most like a template (1, T), each by their best scan."""
         best, places = np.full(len(self.subjects), -np.inf, scores.dtype), self._people.copy()
         np.maximum.at(best, self._people, scores)
         peaks = np.flatnonzero(scores == best[self._people])[::-1]

@@ -89,7 +89,7 @@ def test_stored_templates_are_found_and_others_made_in_memory(make_store, featur
     expected = (arrays["shf"] / model["span"])[:, chosen][TESTED]
 
     embedding = templates.Embedding(store, method, np.flatnonzero(TESTED))
-    assert sorted(embedding.names(model)) == store.names("templates")
+    assert sorted(embedding.parts(model)) == store.names("templates")
     Path(store.url(store.names("templates")[1])).write_bytes(b"damaged")
     np.testing.assert_array_equal(embedding.in_memory(model), expected)
 
