@@ -1,99 +1,243 @@
-"""How long a user waits: each command from the shell, and a search of 100,000 templates.
+"""How long a user waits for each command and Python call, beside another installation.
 
-python tests/benchmarks/bench_commands.py
+    python tests/benchmarks/bench_commands.py                      # 100 simulated scans
+    python tests/benchmarks/bench_commands.py --scans SOURCE --against /other/venv/bin/python
+    python tests/benchmarks/bench_commands.py --only 'verify|identify'
+
+Command: the command in a new process. Cold: the Python call in a new process, with its imports.
+Warm: the same call again in that process. Kernels are compiled beforehand, but in the rows that say
+"compiling". With --scans, a folder or a manifest, slow work runs as a command alone, and the first
+rows and the formats are left out. A ratio above 1 means that this installation is the faster.
 """
 
+import argparse
+import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
-import numpy as np
-import plyfile
+from bench_readers import CAMERA, mesh_files, range_files
 
-import facesphere
+from facesphere.datasets import catalogue
 from facesphere.datasets.demo import write_scans
-from facesphere.threads import one_native_thread
-from facesphere_tasks.simulation import simulate_scan
 
-TEMPLATES = 100_000
-
-
-def wall(title, *arguments, rounds=3, target=""):
-    seconds = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-        seconds.append(time.perf_counter() - start)
-    print(f"{title:44}{min(seconds):9.2f} s{target:>9}")
-
-
-def command(title, *arguments, **options):
-    wall(title, "-m", "facesphere", *arguments, **options)
+ROUNDS = 3
+PEOPLE, TAKES = 20, 5
+TIMER = """
+import json, os, sys, time
+clock = {"wall": time.perf_counter, "cpu": lambda: sum(os.times()[:4])}[sys.argv[1]]
+scope, seconds = {}, []
+for names in json.loads(sys.argv[3]):
+    scope.update(names)
+    start = clock()
+    exec("import facesphere as fs; " + sys.argv[2], scope)
+    seconds.append(clock() - start)
+print(json.dumps(seconds))
+"""
 
 
-def dense_mesh(path):
-    """Five million vertices and twice as many triangles."""
-    points = simulate_scan(0, 0)
-    points = points.repeat(5_000_000 // len(points) + 1, 0)[:5_000_000]
-    points += np.random.default_rng(0).uniform(-0.4, 0.4, points.shape)
-    faces = np.zeros(2 * len(points), [("vertex_indices", "i4", 3)])
-    faces["vertex_indices"] = (np.arange(len(faces))[:, None] // 2 + np.arange(3)) % len(points)
-    header = plyfile.PlyData(
-        [
-            plyfile.PlyElement.describe(points.view([(a, "f4") for a in "xyz"])[:, 0], "vertex"),
-            plyfile.PlyElement.describe(faces, "face"),
+@dataclass(frozen=True)
+class Work:
+    """Names in capitals are filled in by `Installation.names`."""
+
+    title: str
+    command: str
+    call: str
+    slow: bool = False
+    before: str = ""
+    """A command that makes the study ready for it, if no earlier row has run it."""
+    compiling: bool = False
+
+
+EXTRACT, EVALUATE = "extract SCANS --out STUDY", "evaluate STUDY"
+STARTING = [
+    Work("--help", "--help", ""),
+    Work("import facesphere", "", "fs.__version__"),
+    Work("settings", "settings", "fs.Settings()"),
+    Work("verify, compiling", "verify A B", "", slow=True, compiling=True),
+    Work("demo, compiling", "demo --out NEW", "", slow=True, compiling=True),
+    Work("demo", "demo --out NEW", "fs.demo(NEW)", slow=True),
+    Work("run", "run SCANS --out NEW", "fs.run(SCANS, NEW)", slow=True),
+    Work("start, until its result", "", "fs.start(SCANS, NEW).result()", slow=True),
+    Work("features", "", "fs.features(SCANS)['shf'].compute()", slow=True),
+]
+GRID = [
+    Work("inspect", "inspect A", "fs.inspect(A)"),
+    Work("inspect --plot", "inspect A --plot PICTURE", "fs.inspect(A, plot=PICTURE)"),
+    Work("verify", "verify A B", "fs.verify(A, B)"),
+    Work("verify --plot", "verify A B --plot PICTURE", "fs.verify(A, B, plot=PICTURE)"),
+    Work("verify_all, 50 scans", "", "fs.verify_all(FIFTY)"),
+    Work("extract", EXTRACT, "fs.extract(SCANS, NEW)", slow=True),
+    *(
+        Work(*row, before=EXTRACT)
+        for row in [
+            ("extract, unchanged", EXTRACT, "fs.extract(SCANS, STUDY)"),
+            ("extract, one more", "extract ONE --out COPY", "fs.extract(ONE, COPY)", True),
+            ("settings STUDY", "settings STUDY", "fs.Study.open(STUDY).settings"),
+            ("Study, its scans", "", "repr(fs.Study.open(STUDY))"),
+            ("Study, its table", "", "fs.Study.open(STUDY).scans.to_frame()"),
+            ("Study, an array", "", "fs.Study.open(STUDY).features['shf'].compute()"),
+            ("identify, untrained", "identify STUDY A", "fs.identify(STUDY, A)"),
+            ("evaluate", EVALUATE, "fs.evaluate(COPY)", True),
         ]
-    ).header
-    rows = np.empty(len(faces), [("corners", "u1"), ("indices", "i4", 3)])
-    rows["corners"], rows["indices"] = 3, faces["vertex_indices"]
-    path.write_bytes(f"{header}\n".encode() + points.tobytes() + rows.tobytes())
-    return path
+    ),
+    *(
+        Work(*row, before=EVALUATE)
+        for row in [
+            ("run, unchanged", "run SCANS --out STUDY", "fs.run(SCANS, STUDY)", True),
+            ("Results", "", "str(fs.Study.open(STUDY).results)"),
+            ("verify --study", "verify A B --study STUDY", "fs.verify(A, B, STUDY)"),
+            ("identify", "identify STUDY A", "fs.identify(STUDY, A)"),
+            ("Gallery, kept", "", "G = globals().get('G') or fs.Gallery(STUDY); G.identify(A)"),
+            ("check", "check STUDY", "fs.check(STUDY)"),
+            ("audit", "audit STUDY", "fs.audit(STUDY)", True),
+            ("export", "export COPY", "fs.export(COPY)", True),
+            ("correct", "correct COPY A --subject X", "fs.correct(COPY, A, subject='X')"),
+            ("forget", "forget COPY PERSON", "fs.forget(COPY, PERSON)"),
+            (
+                "experiment",
+                "experiment COPY x --methods shf,surface --repeats 3",
+                "fs.experiment(COPY, 'x', methods=['shf', 'surface'], repeats=3)",
+                True,
+            ),
+            ("evaluate --paper", "evaluate COPY --paper", "fs.evaluate(COPY, paper=True)", True),
+        ]
+    ),
+    Work("group", "group SCANS --out NEW", "fs.group(SCANS, NEW)", slow=True),
+    Work("align", "align SCANS --out NEW", "fs.align(SCANS, NEW)", slow=True),
+]
 
 
-def search(study, probe):
-    """The study's templates are repeated to make up the number, as people of one scan each."""
-    gallery = facesphere.Gallery(study)
-    parts = np.array_split(np.arange(TEMPLATES), TEMPLATES // 256)
-    templates = np.concatenate(gallery._held)
-    gallery._held = [templates[rows % len(templates)] for rows in parts]
-    gallery._parts = [("", rows) for rows in parts]
-    gallery._study.scans = gallery._study.scans[np.resize(gallery._rows, TEMPLATES)]
-    gallery.subjects = gallery._people = gallery._rows = np.arange(TEMPLATES)
-    seconds = []
-    with one_native_thread():
-        for _ in range(5):
-            start = time.perf_counter()
-            gallery.identify(probe)
-            seconds.append(time.perf_counter() - start)
-    title = f"One probe file against {TEMPLATES:,}, {gallery.matcher.method.name}"
-    print(f"{title:44}{min(seconds):9.3f} s{'0.05 s':>9}")
+def in_each_format(folder: Path) -> list[Work]:
+    """The files hold no face, so a search for one is part of each time."""
+    rows, camera = [], ",".join(map(str, CAMERA))
+    for name, data in chain(mesh_files(100_000), range_files()):
+        (file := folder / name).write_bytes(data)
+        command = f"inspect {file} --intrinsics {camera}"
+        call = f"fs.inspect({str(file)!r}, settings={{'source.intrinsics': {camera!r}}})"
+        rows.append(Work(f"inspect, {name.removeprefix('a.')}", command, call))
+    return rows
 
 
-def main(folder):
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["NUMBA_CACHE_DIR"] = str(folder / "cache")
-    print(f"{'Command':44}{'Wall time':>11}{'Target':>9}")
-    command("demo, compiling", "demo", "--out", folder / "cold", rounds=1, target="90 s")
-    command("demo", "demo", "--out", folder / "warm", rounds=1, target="20 s")
-    command("--help", "--help", target="0.3 s")
-    wall("import facesphere", "-c", "import facesphere", target="0.3 s")
-    for people, takes in (5, 2), (80, 5):
-        scans, study = write_scans(folder / f"scans{people}", people, takes), folder / f"{people}"
-        size = f"{people * takes} scans"
-        command(f"extract, {size}", "extract", scans, "--out", study, rounds=1)
-        command("  again", "extract", scans, "--out", study, rounds=1)
-        command(f"evaluate, {size}", "evaluate", study, rounds=1)
-    a, b = sorted(scans.parent.rglob("*.ply"))[:2]
-    command("inspect", "inspect", a)
-    command("inspect, a mesh of 5 million points", "inspect", dense_mesh(folder / "dense.ply"))
-    command("verify", "verify", a, b, target="2 s")
-    command("verify, with a study", "verify", a, b, "--study", study, target="2 s")
-    command(f"identify, among {size}", "identify", study, a)
-    search(study, a)
-    command(f"forget, among {size}", "forget", study, "person000", rounds=1)
+class Installation:
+    """A Python that has facesphere, with a folder and a study of its own."""
+
+    def __init__(self, python: str, folder: Path, scans: Path, clock: str) -> None:
+        self.python, self.folder, self.scans, self.clock = python, folder, scans, clock
+        unwanted = ["PYTHONDONTWRITEBYTECODE", *["PYTHONPATH"] * (python != sys.executable)]
+        self.environment = {k: v for k, v in os.environ.items() if k not in unwanted}
+        entries = catalogue(scans).entries
+        self.files, self.person = [entry.location for entry in entries], entries[0].subject
+        self.done, self.numbers = set[str](), count()
+        folder.mkdir()
+        names = self.run("-c", "import facesphere; print(*dir(facesphere))").split()
+        self.offered = {*names, "--help", "settings", "__version__"}
+
+    def run(self, *arguments: str, **variables: str) -> str:
+        environment = self.environment | variables
+        done = subprocess.run(
+            [self.python, *arguments], capture_output=True, text=True, env=environment, check=False
+        )
+        if done.returncode:
+            raise RuntimeError(f"{self.python} {arguments}: {done.stderr[-600:]}")
+        return done.stdout
+
+    def names(self, text: str) -> dict[str, object]:
+        """Those that a command or a call uses. NEW is free, and COPY a fresh copy of the study."""
+        scratch, study = self.folder / f"scratch/{next(self.numbers)}", self.folder / "study"
+        (scratch / "one/newcomer").mkdir(parents=True)
+        shutil.copy(self.files[-1], scratch / "one/newcomer")
+        if "COPY" in text:
+            shutil.copytree(study, scratch / "copy")
+            os.sync()
+        paths = {"SCANS": self.scans, "STUDY": study, "A": self.files[0], "B": self.files[1]}
+        paths |= {name: scratch / name.lower() for name in ("NEW", "COPY", "ONE")}
+        paths |= {"PICTURE": scratch / "picture.png", "PERSON": self.person}
+        return {name: str(path) for name, path in paths.items()} | {"FIFTY": self.files[:50]}
+
+    def command(self, command: str, compiling: bool = False) -> float:
+        now = time.perf_counter if self.clock == "wall" else lambda: sum(os.times()[2:4])
+        names = self.names(command)
+        words = [str(names.get(word, word)) for word in command.split()]
+        empty = {"NUMBA_CACHE_DIR": f"{names['NEW']}-kernels"} if compiling else {}
+        start = now()
+        self.run("-m", "facesphere", *words, **empty)
+        seconds = now() - start
+        self.done.add(command)
+        shutil.rmtree(self.folder / "scratch")
+        return seconds
+
+    def call(self, call: str) -> list[float]:
+        """Cold, then warm."""
+        names = json.dumps([self.names(call), self.names(call)])
+        said = self.run("-c", TIMER, self.clock, call, names)
+        shutil.rmtree(self.folder / "scratch")
+        return json.loads(said.splitlines()[-1])
+
+    def times(self, work: Work, with_call: bool) -> list[float | None]:
+        """Of the command, the cold call and the warm one; None for what this installation lacks."""
+        if {*work.command.split()[:1], *re.findall(r"fs\.(\w+)", work.call)} - self.offered:
+            return [None] * 3
+        for needed in (EXTRACT, EVALUATE)[: ("", EXTRACT, EVALUATE).index(work.before)]:
+            if needed not in self.done:
+                self.command(needed)
+        calls = self.call(work.call) if work.call and with_call else [None] * 2
+        return [self.command(work.command, work.compiling) if work.command else None, *calls]
+
+
+def race(work: Work, installations: list[Installation], large: bool) -> str:
+    """The best of some rounds, in which the installations take turns."""
+    found = [[[], [], []] for _ in installations]
+    for turn in range(1 if work.slow else ROUNDS):
+        for installation, columns in zip(installations, found, strict=True):
+            with_call = not (large and (work.slow or turn))
+            for column, seconds in zip(columns, installation.times(work, with_call), strict=True):
+                column += [] if seconds is None else [seconds]
+    cells = []
+    for sides in zip(*found, strict=True):
+        cells += [f"{min(side):.3f}" if side else "-" for side in sides]
+        if len(sides) == 2:
+            cells.append(f"{min(sides[1]) / max(min(sides[0]), 1e-6):.2f}x" if all(sides) else "")
+    return "".join(f"{cell:>9}" for cell in cells)
+
+
+def main(folder: Path) -> None:
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
+    parser.add_argument("--scans", type=Path, metavar="SOURCE")
+    parser.add_argument("--against", metavar="PYTHON", help="of another installation")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the rows to run, by title")
+    parser.add_argument("--skip", default="^$", metavar="REGEX")
+    parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
+    options = parser.parse_args()
+    scans = options.scans or write_scans(folder / "scans", PEOPLE, TAKES).parent
+    pythons = [sys.executable, *filter(None, [options.against])]
+    installations = [
+        Installation(python, folder / f"side{side}", scans.resolve(), options.clock)
+        for side, python in enumerate(pythons)
+    ]
+    for installation in installations:  # compiles the kernels, unless that has been done
+        installation.command("demo --out NEW --people 20 --takes 2")
+    grid = GRID if options.scans else [*STARTING, *GRID, *in_each_format(folder)]
+    others = ["Other", "Ratio"] * bool(options.against)
+    heads = chain.from_iterable([head, *others] for head in ("Command", "Cold", "Warm"))
+    print(f"{f'Seconds, {len(installations[0].files):,} scans':26}", *map("{:>8}".format, heads))
+    failed = False
+    for work in grid:
+        if re.search(options.only, work.title) and not re.search(options.skip, work.title):
+            try:
+                line = race(work, installations, bool(options.scans))
+            except RuntimeError as error:
+                line, failed = f"FAILED: {error}", True
+            print(f"{work.title:26}{line}", flush=True)
+    sys.exit(failed)
 
 
 if __name__ == "__main__":

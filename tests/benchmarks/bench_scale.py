@@ -1,11 +1,12 @@
 """Many small simulated scans through the commands: each one's time, and every process's memory.
 
     python tests/benchmarks/bench_scale.py                               # 4,000 scans
-    python tests/benchmarks/bench_scale.py --scans 200000 --keep big     # 22 GB, and more at times
+    python tests/benchmarks/bench_scale.py --scans 200000 --keep big     # up to 30 GB of disk
     python tests/benchmarks/bench_scale.py --keep big --steps more,identify
 
 The steps, in their order: write, extract, unchanged, source (ten more scans as a new source), more
-(ten more in the big source, spread through it), identify, audit, evaluate. With --keep, a step that
+(ten more in the big source, spread through it), identify, verify, audit, evaluate, trained
+(identify again), check, forget. With --keep, a step that
 was interrupted goes on from where it stopped.
 """
 
@@ -32,12 +33,15 @@ from facesphere_tasks.head.chart import AROUND, HEIGHT
 from facesphere_tasks.head.people import average_population, draw_person
 
 TAKES = 10
-SPACING_MM = 2.6
-"""About 4,000 points, or 48 kB, a scan."""
-STEPS = ["write", "extract", "unchanged", "source", "more", "identify", "audit", "evaluate"]
+SPACING_MM = 2.9
+"""About 3,200 points, or 20 kB, a scan."""
+UNIT_MM = 0.01
+UNIT = ("--unit", str(UNIT_MM))
+STEPS = ["write", "extract", "unchanged", "source", "more", "identify", "verify"]
+STEPS += ["audit", "evaluate", "trained", "check", "forget"]
 PLY = (
     "ply\nformat binary_little_endian 1.0\nelement vertex {}\n"
-    "property float x\nproperty float y\nproperty float z\nend_header\n"
+    "property short x\nproperty short y\nproperty short z\nend_header\n"
 )
 
 
@@ -66,7 +70,8 @@ def write_person(folder: Path, person: int, takes: list[int]) -> list[Path]:
             turn = Rotation.from_euler("YXZ", random.normal(0, (8, 6, 4)), degrees=True)
             points = points @ turn.as_matrix().astype("f4")
             points[:, 2] += 0.15 * random.standard_normal(len(points), "f4")
-            file.write_bytes(PLY.format(len(points)).encode() + points.astype("<f4").tobytes())
+            counts = np.rint(points / UNIT_MM).astype("<i2")
+            file.write_bytes(PLY.format(len(points)).encode() + counts.tobytes())
     return files
 
 
@@ -127,14 +132,18 @@ def run(step: str, folder: Path, options: argparse.Namespace) -> None:
         quietly = partial(subprocess.run, check=True, capture_output=True)
         for words in (["extract", folder / "few", "-o"], ["identify"]):
             probe = few[:1] if words == ["identify"] else []
-            quietly([sys.executable, "-m", "facesphere", *words, folder / "warm", *probe])
-    elif step == "identify":
+            quietly([sys.executable, "-m", "facesphere", *words, folder / "warm", *probe, *UNIT])
+    elif step in ("identify", "trained"):
         [probe] = write_person(folder / "probes", people // 2, [fresh])
         for _ in range(2):  # the first may have to wait for the disk
-            said = command("identify", study, probe)
+            said = command("identify", study, probe, *UNIT)
         print(f"  {said.splitlines()[0].rpartition(': ')[2]}, who is {probe.parent.name}")
-    elif step == "audit":
-        command("audit", study, *workers)
+    elif step == "verify":
+        command("verify", *sorted(scans.glob("p000000/*"))[:2], "--study", study, *UNIT)
+    elif step == "forget":
+        command("forget", study, "p000001")
+    elif step in ("audit", "check"):
+        command(step, study, *workers)
     elif step == "evaluate":
         share = f"evaluation.train_share={options.train_share}"
         said = command("evaluate", study, "--methods", options.methods, "--set", share, *workers)
@@ -147,7 +156,7 @@ def run(step: str, folder: Path, options: argparse.Namespace) -> None:
             for person in np.linspace(0, people - 1, 10).astype(int).tolist():
                 write_person(scans, person, [fresh])
             write_manifest(folder)
-        said = command("extract", source, "--out", study, *workers)
+        said = command("extract", source, "--out", study, *UNIT, *workers)
         print(*(f"  {line}" for line in said.splitlines() if line.startswith("The study holds")))
 
 
