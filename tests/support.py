@@ -61,8 +61,8 @@ def evaluate(study, settings, client=None, paper=False, methods=(), report=False
 
 
 def write_pages(draft, results):
-    with drawing(results) as plots:
-        write_reports(draft, results, plots, thumbnails_graph(draft).compute())
+    with drawing() as draw:
+        write_reports(draft, results, draw(results), thumbnails_graph(draft).compute())
 
 
 def files_of(folder, unfinished_too=False):

@@ -124,19 +124,20 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
     from facesphere.report.writing import drawing, write_reports
 
     methods = request.additions.methods(request.methods, draft.scans)
-    with monitor.during("Evaluating"):
-        evaluation = evaluate(draft, settings, methods, split, cluster)
-        if request.repeats:
-            add_repeats(
-                evaluation.results, draft, request.recipe, methods, request.repeats, cluster
-            )
-        wanted = request.paper and evaluation.results["methods"]
-        papers = paper_results(draft, settings, evaluation, cluster) if wanted else None
-    results = strict(evaluation.results | {"published": headline_figures(), "paper": papers})
-    with monitor.during("Checking the labels, and writing the report"), drawing(results) as plots:
-        fits, faces = cluster.compute("review", (labels_graph(draft), thumbnails_graph(draft)))
-        note_suspects(draft, results, fits)
-        write_reports(draft, results, plots, faces)
+    with drawing() as draw:
+        with monitor.during("Evaluating"):
+            evaluation = evaluate(draft, settings, methods, split, cluster)
+            results = evaluation.results
+            if request.repeats:
+                add_repeats(results, draft, request.recipe, methods, request.repeats, cluster)
+            wanted = request.paper and results["methods"]
+            papers = paper_results(draft, settings, evaluation, cluster) if wanted else None
+        results = strict(results | {"published": headline_figures(), "paper": papers})
+        with monitor.during("Checking the labels, and writing the report"):
+            plots = draw(results)
+            fits, faces = cluster.compute("review", (labels_graph(draft), thumbnails_graph(draft)))
+            note_suspects(draft, results, fits)
+            write_reports(draft, results, plots, faces)
     return results
 
 

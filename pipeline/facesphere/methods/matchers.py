@@ -12,7 +12,7 @@ from facesphere.cluster.graphs import reduce, task
 from facesphere.methods.method import Features, Method, Model, Reader, TrainingSet
 from facesphere_tasks.matching import fused, surface, views
 from facesphere_tasks.matching.likelihood import likelihood_scores
-from facesphere_tasks.matching.metric import Scatter, add_up, learn_metric, scatter
+from facesphere_tasks.matching.metric import Scatter, add_up, scatter
 from facesphere_tasks.selection.blocks import some_people
 
 if TYPE_CHECKING:
@@ -55,14 +55,13 @@ def _train_fused(training: TrainingSet, settings: Settings) -> Delayed:
         for start in range(0, len(others), PASSING_GROUPS)
     ]
     passed = [reduce("train_fused", _add_scatters, passing)] if passing else []
-    for name, view in views.VIEWS.items():
-        parts = [step(fused.view_scatter, name, *group) for group in zip(rows, people, strict=True)]
-        sums = reduce("train_fused", add_up, parts + [step(itemgetter(name), p) for p in passed])
-        metrics[name] = step(learn_metric, sums, view.ridge, view.places)
+    for name in views.VIEWS:
+        own, more = ([step(itemgetter(name), part) for part in parts] for parts in (rows, passed))
+        metrics[name] = step(partial(fused.view_metric, name), own, people, more)
 
     model = step(fused.metrics_model, usual, metrics)
     overlaps = reduce("train_fused", sum, [step(fused.overlap, own, model) for own in rows])
-    return step(fused.finished_model, model, overlaps, sums)
+    return step(fused.finished_model, model, overlaps)
 
 
 def _groups(training: TrainingSet, places: np.ndarray) -> list[Scans]:
@@ -79,7 +78,7 @@ def _scatters(groups: list[Scans], readers: list[Reader], usual: views.Nuisance)
     sums: list[Scatters] = []
     for scans in groups:
         faces, people = _read_group(readers, *scans)
-        own = {name: scatter(rows, people) for name, rows in views.views(faces, usual).items()}
+        own = {name: scatter([rows], [people]) for name, rows in views.views(faces, usual).items()}
         sums = [_add_scatters([*sums, own])]
     return sums[0]
 

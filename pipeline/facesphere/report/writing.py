@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any
 
 from facesphere.progress import Monitor
@@ -27,10 +28,11 @@ _SIMULATED = re.compile(rf"{DEMO_SCANS}.person\d+.take\d+\.ply$")
 
 
 @contextmanager
-def drawing(results: Mapping[str, Any]) -> Iterator[Future[dict[str, bytes]]]:
-    """Draws the SVG plots in this process, while the caller waits for the workers."""
+def drawing() -> Iterator[Callable[[Mapping[str, Any]], Future[dict[str, bytes]]]]:
+    """Loads Matplotlib, and then draws results as SVG, while the caller waits for the workers."""
     with ThreadPoolExecutor(1) as thread:
-        yield thread.submit(_plots, outline(results), "svg")
+        thread.submit(import_module, "facesphere.report.drawing")
+        yield lambda results: thread.submit(_plots, outline(results), "svg")
 
 
 def write_reports(

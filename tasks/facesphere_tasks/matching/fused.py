@@ -4,7 +4,7 @@ Training is a few passes over groups of people. Each pass makes sums that add up
 so no step holds all the scans. A template is that of `surface`, followed by the adaptation.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from facesphere_tasks.matching import surface
 from facesphere_tasks.matching.distances import unit_rows
 from facesphere_tasks.matching.likelihood import likelihood_scores
-from facesphere_tasks.matching.metric import Scatter, scatter
+from facesphere_tasks.matching.metric import Scatter, add_up, learn_metric, scatter
 from facesphere_tasks.matching.views import VIEWS, Faces, Nuisance, views
 
 VERSION = surface.VERSION + 0
@@ -36,6 +36,13 @@ class Group(NamedTuple):
     people: np.ndarray
 
 
+class Metric(NamedTuple):
+    mean: np.ndarray
+    basis: np.ndarray
+    taught: int
+    """The people that it was learned from."""
+
+
 def describe(depth: np.ndarray, seen: np.ndarray) -> Faces:
     """Of range images (N, SIZE, SIZE)."""
     reliefs = surface.reliefs(depth, seen)
@@ -53,16 +60,22 @@ def training_group(depth: np.ndarray, seen: np.ndarray, people: np.ndarray) -> G
     return Group(Faces(*(rows[order] for rows in faces)), own[order])
 
 
-def view_scatter(name: str, rows: Mapping[str, np.ndarray], people: np.ndarray) -> Scatter:
-    return scatter(rows[name], people)
+def view_metric(
+    name: str, groups: Sequence[np.ndarray], people: Sequence[np.ndarray], more: Sequence[Scatter]
+) -> Metric:
+    """From some groups' rows of one view, and the sums over any other groups."""
+    sums = add_up([scatter(groups, people), *more])
+    taught = min(sums.people, sums.repeats)  # people seen once say nothing of how a face changes
+    return Metric(*learn_metric(sums, VIEWS[name].ridge, VIEWS[name].places), taught)
 
 
-def metrics_model(usual: Nuisance, metrics: Mapping[str, tuple[np.ndarray, ...]]) -> Model:
-    """The model as far as each view's mean and basis."""
+def metrics_model(usual: Nuisance, metrics: Mapping[str, Metric]) -> Model:
+    """The model but for `fusion`."""
     model = {f"usual_{part}": values for part, values in usual._asdict().items()}
-    for name, (mean, basis) in metrics.items():
+    for name, (mean, basis, _) in metrics.items():
         model[f"{name}_mean"], model[f"{name}_basis"] = mean, basis
-    return model
+    taught = min(metric.taught for metric in metrics.values())
+    return model | {"weight": np.array(FULL_WEIGHT * taught / (taught + HALF_WAY), np.float32)}
 
 
 def overlap(rows: Mapping[str, np.ndarray], model: Model) -> np.ndarray:
@@ -71,12 +84,10 @@ def overlap(rows: Mapping[str, np.ndarray], model: Model) -> np.ndarray:
     return joined.T @ joined
 
 
-def finished_model(model: Model, overlaps: np.ndarray, total: Scatter) -> dict[str, np.ndarray]:
+def finished_model(model: Model, overlaps: np.ndarray) -> dict[str, np.ndarray]:
     variances, axes = np.linalg.eigh(overlaps)
     fusion = axes / np.sqrt(1 + np.maximum(variances, 0) / (OVERLAP * variances[-1] + 1e-20))
-    taught = min(total.people, total.repeats)  # people seen once say nothing of how a face changes
-    weight = np.float32(FULL_WEIGHT * taught / (taught + HALF_WAY))
-    return {**model, "fusion": fusion, "weight": np.array(weight)}
+    return {**model, "fusion": fusion}
 
 
 def fused_templates(depth: np.ndarray, seen: np.ndarray, model: Model) -> np.ndarray:

@@ -37,9 +37,10 @@ def split_by_person(rows: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, n
     return means, rows - np.repeat(means, np.diff(np.r_[starts, len(rows)]), axis=0)
 
 
-def scatter(rows: np.ndarray, people: np.ndarray) -> Scatter:
-    means, changes = split_by_person(rows, people)
-    counts = len(means), len(rows) - len(means)
+def scatter(groups: Sequence[np.ndarray], people: Sequence[np.ndarray]) -> Scatter:
+    """Of some groups of rows, and whose they are. Nobody is taken to be in two groups."""
+    means, changes = map(np.concatenate, zip(*map(split_by_person, groups, people), strict=True))
+    counts = len(means), len(changes) - len(means)
     return Scatter(*counts, means.sum(0), means.T @ means, changes.T @ changes)
 
 
@@ -63,8 +64,9 @@ def learn_metric(
     within = sums.within / max(sums.repeats, 1)
     variances = np.diag(within) + 1e-3 * np.abs(np.diag(between)).mean() + 1e-12
     scale = (ridge * (variances + np.median(variances)) / 2) ** -0.5  # makes the ridge 1
-    between *= np.outer(scale, scale)
-    within *= np.outer(scale, scale)
+    scales = np.outer(scale, scale)
+    between *= scales
+    within *= scales
     if places_mm is not None:
         squared = sum((axis[:, None] - axis) ** 2 for axis in places_mm)
         distant = 1 - np.exp(-np.minimum(squared / (2 * TAPER_MM**2), 30))

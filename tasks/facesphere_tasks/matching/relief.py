@@ -131,34 +131,41 @@ def _sample(
     middle_column = (np.float32(NOSE_COLUMN) - corner) / shrink
     middle_row = (np.float32(NOSE_ROW) - corner) / shrink
     one, last = np.float32(1), np.float32(side - 2.001)
-    values = np.zeros((len(depth), 5, places.shape[2]), np.float32)
+    values, count = np.empty((len(depth), 5, places.shape[2]), np.float32), places.shape[2]
+    corners, (u, v) = np.empty(count, np.uint32), np.empty((2, count), np.float32)
+    right, below = np.uintp(1), np.uintp(side)
     for face in range(len(depth)):
-        z = depth[face]
-        for place in range(places.shape[2]):
+        for place in range(count):
             column = middle_column + places[face, 0, place] / pixel
             row = middle_row - places[face, 1, place] / pixel
-            column, row = (
-                min(column if column > one else one, last),
-                min(row if row > one else one, last),
-            )
-            top, left = np.uint32(row), np.uint32(column)
-            v, u = row - np.float32(top), column - np.float32(left)
+            column = min(column if column > one else one, last)
+            row = min(row if row > one else one, last)
+            top, left = np.int32(row), np.int32(column)
+            corners[place] = top * side + left
+            u[place], v[place] = column - np.float32(left), row - np.float32(top)
+        z, raw, shown = depth[face].ravel(), unsmoothed[face].ravel(), seen[face].ravel()
+        out = values[face]
+        for place in range(count):
             across = up = known = fine = broad = np.float32(0)
-            for down in range(2):
-                for right in range(2):
-                    i, j = top + down, left + right
-                    w = (v if down else one - v) * (u if right else one - u)
-                    west, east, north, south = z[i, j - 1], z[i, j + 1], z[i - 1, j], z[i + 1, j]
-                    across += w * (west - east)
-                    up += w * (south - north)
-                    known += w * seen[face, i, j]
-                    fine += w * abs(unsmoothed[face, i, j] - z[i, j])
-                    broad += w * abs(west + east + north + south - np.float32(4) * z[i, j])
+            for step in range(4):
+                at = corners[place] + np.uintp(step & 1) + np.uintp(step >> 1) * below
+                w = u[place] if step & 1 else one - u[place]
+                w *= v[place] if step >> 1 else one - v[place]
+                west, east, north, south = (
+                    z[at - right],
+                    z[at + right],
+                    z[at - below],
+                    z[at + below],
+                )
+                across += w * (west - east)
+                up += w * (south - north)
+                known += w * shown[at]
+                fine += w * abs(raw[at] - z[at])
+                broad += w * abs(west + east + north + south - np.float32(4) * z[at])
+            out[0, place], out[1, place], out[2, place] = across, up, known
+            out[3, place], out[4, place] = fine, broad
+        for place in range(count):
+            across, up = out[0, place], out[1, place]
             length = math.sqrt(across * across + up * up + np.float32(4) * pixel * pixel)
-            values[face, 0, place], values[face, 1, place] = across / length, up / length
-            values[face, 2, place], values[face, 3, place], values[face, 4, place] = (
-                known,
-                fine,
-                broad,
-            )
+            out[0, place], out[1, place] = across / length, up / length
     return values

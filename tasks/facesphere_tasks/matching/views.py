@@ -110,7 +110,7 @@ def views(faces: Faces, usual: Nuisance) -> dict[str, np.ndarray]:
     count, normals = len(faces.normals), faces.normals - usual.normals
     flat = (normals * usual.weight).reshape(count, -1)
     deviation = (flat - flat @ usual.patterns.T @ usual.patterns).reshape(normals.shape)
-    energy = (deviation * deviation).sum(1).reshape(2 * count, -1) @ _surroundings()
+    energy = _around((deviation * deviation).sum(1).reshape(2 * count, -1))
     belief = np.maximum(faces.seen, np.float32(MIRROR_TRUST) * faces.seen[:, ::-1])
     deviation *= (belief * (energy.reshape(belief.shape) + CONTRAST_FLOOR**2) ** -0.75)[:, None]
 
@@ -132,9 +132,18 @@ def _weight(total: Moments) -> np.ndarray:
     return 1 / np.sqrt(variance + 0.3 * np.median(variance) + np.float32(1e-5))
 
 
+def _around(maps: np.ndarray) -> np.ndarray:
+    """(N, places): the mean over about a centimetre around each place."""
+    return np.hstack([maps[:, near] @ bells for near, bells in _surroundings()])
+
+
 @cache
-def _surroundings() -> np.ndarray:
-    """(places, places): each column averages over about a centimetre around its place."""
+def _surroundings() -> list[tuple[slice, np.ndarray]]:
+    """For each run of places: those that lie near them, and a column of weights for each."""
     squared = sum((axis[:, None] - axis) ** 2 for axis in PLACES) / (2 * CONTRAST_MM**2)
     bells = np.exp(-np.minimum(squared, 20)) * (squared < 7)
-    return bells / bells.sum(0)
+    runs = []
+    for columns in np.array_split(bells / bells.sum(0), 12, axis=1):
+        first, *_, last = np.flatnonzero(columns.any(1))
+        runs.append((slice(first, last + 1), columns[first : last + 1].copy()))
+    return runs

@@ -10,7 +10,7 @@ def test_the_metric_of_added_groups_spans_scikit_learns_discriminants():
     rng, people = np.random.default_rng(0), np.repeat(np.arange(4), 300)
     samples = rng.normal(size=(4, 9))[people] + rng.normal(size=(1200, 9))
     samples = samples @ rng.normal(size=(9, 9))
-    groups = [scatter(samples[rows], people[rows]) for rows in (slice(300), slice(300, None))]
+    groups = [scatter([samples[rows]], [people[rows]]) for rows in (slice(300), slice(300, None))]
     mean, basis = learn_metric(add_up(groups), ridge=1e-9)
     expected = LinearDiscriminantAnalysis().fit(samples, people).scalings_
     assert subspace_angles(basis[:, -3:], expected).max() < 1e-3
