@@ -1,8 +1,6 @@
 """The memory and time of `group`'s heaviest graph, on made-up templates, in one process.
 
-    python tests/benchmarks/bench_collection.py [SCANS]
-
-`audit` runs the same strips on shorter templates, and links nothing.
+python tests/benchmarks/bench_collection.py [SCANS]
 """
 
 import resource

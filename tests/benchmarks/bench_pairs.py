@@ -1,87 +1,74 @@
-"""Time and memory of `evaluate` as the number of pairs grows, on worker processes.
+"""Scoring and counting all pairs, against the bare matrix products of the same templates.
 
-    python tests/benchmarks/bench_pairs.py [--scans 8000] [--workers 2] [--methods shf,lbp3d]
+    python tests/benchmarks/bench_pairs.py STUDY [--scans 30000]
 
-The study holds random descriptors of the real widths, so no scan is read. `--scans 40000` makes
-800 million pairs. A quarter as many scans again are trained on.
+The study has been evaluated with `fused`; bench_scale.py makes a large one. Both sides run on one
+thread. Ours reads the templates, scores them, and counts every protocol. The products are only
+computed, in the same tiles, from templates in memory.
 """
 
 import argparse
-import resource
-import sys
-import tempfile
 import time
-from contextlib import ExitStack
-from pathlib import Path
+from functools import partial
 
-import numpy as np
+import dask
+from threadpoolctl import threadpool_limits
 
-from facesphere.cluster.local import LocalCluster
-from facesphere.cluster.pool import Pool
-from facesphere.settings import Settings
-from facesphere.study import ScanRecord
+from facesphere.cluster.graphs import constant
+from facesphere.evaluation.cohort import make_cohort
+from facesphere.evaluation.similarity import tile_size
+from facesphere.evaluation.split import by_person
+from facesphere.methods.matchers import FUSED, SURFACE
+from facesphere.methods.models import lazy_arrays
+from facesphere.methods.templates import Embedding
+from facesphere.settings.sections import EvaluationSettings
+from facesphere.study import Snapshot
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from support import evaluate, write_study
 
-WIDTHS = {"shf": 676, "gsgf": 448, "lbp": 295, "lbp3d": 1180}
-TAKES, BATCH = 10, 1000
+def cpu_seconds(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
-def random_study(folder, tested):
-    rng = np.random.default_rng(0)
-    records = [
-        ScanRecord(
-            path=f"{row}.ply",
-            subject=str(row // TAKES),
-            labels={
-                "split": "test" if row < tested else "train",
-                "session": str(row % 2),
-                "expression": "smile" if row % 3 == 2 else "neutral",
-            },
-            key=str(row),
-            fingerprint=str(row),
+def products(templates, others):
+    tile = tile_size(len(templates))
+    for row in range(0, len(templates), tile):
+        for column in range(row, len(templates), tile):
+            templates[row : row + tile] @ others[column : column + tile].T
+
+
+def counting(study, rows, templates):
+    cohort = make_cohort(study.scans, rows, EvaluationSettings())
+    lazy = {method: constant("open_templates", own) for method, own in templates.items()}
+    tallies = [own.tally for own in cohort.count(lazy, None).values()]
+    return lambda: dask.compute(tallies, scheduler="sync", optimize_graph=False)
+
+
+def main(address, scans):
+    study = Snapshot.open(address)
+    rows = by_person(study.scans, study.scans.ok)[:scans]
+    templates, bare, pairs = {}, {}, len(rows) * (len(rows) - 1) / 2
+    for method in (SURFACE, FUSED):
+        graph, _ = Embedding(study, method, rows).graph(lazy_arrays(study, method), write=False)
+        templates[method] = graph.compute(scheduler="sync")
+        whole = templates[method].read(rows)
+        bare[method] = cpu_seconds(partial(products, whole, whole.copy()))
+    counting(study, rows[:300], templates)()  # loads the kernels
+    print(f"{len(rows):,} scans. CPU ns a pair:")
+    print(f"{'':20}{'facesphere':>12}{'products':>10}{'ratio':>8}")
+    for methods in ([SURFACE], [FUSED], [SURFACE, FUSED]):
+        ours = cpu_seconds(counting(study, rows, {own: templates[own] for own in methods}))
+        theirs, title = sum(map(bare.get, methods)), " and ".join(own.name for own in methods)
+        print(
+            f"{title:20}{ours / pairs * 1e9:12.1f}{theirs / pairs * 1e9:10.1f}{ours / theirs:8.2f}"
         )
-        for row in range(tested * 5 // 4)
-    ]
-
-    def random_batch(start):
-        batch = records[start : start + BATCH]
-        arrays = {}
-        for name, width in WIDTHS.items():
-            identity = np.repeat(rng.random((BATCH // TAKES, width), "f4"), TAKES, 0)[: len(batch)]
-            arrays[name] = identity + 2 * rng.random(identity.shape, "f4")
-        return [record.key for record in batch], arrays
-
-    return write_study(folder, records, map(random_batch, range(0, len(records), BATCH)))
-
-
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scans", type=int, default=8000)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--methods", default="shf,shf_relieff,shf_mrmr,gsgf,lbp,lbp3d,gsgf_lbp3d")
+    parser.add_argument("study")
+    parser.add_argument("--scans", type=int, default=30_000)
     arguments = parser.parse_args()
-    methods = arguments.methods.split(",")
-    with tempfile.TemporaryDirectory() as folder:
-        study = random_study(folder, arguments.scans)
-        with ExitStack() as stack:
-            cluster = LocalCluster(stack, Pool())
-            cluster.grow(arguments.workers)
-            cluster.await_workers()
-            client = cluster.client
-            start = time.perf_counter()
-            evaluate(study, Settings(), client, methods=methods)
-            seconds = time.perf_counter() - start
-            peak = max(client.run(peak_megabytes).values())
-            busy = sum(client.run(time.process_time).values())
-    pairs = arguments.scans * (arguments.scans - 1) // 2
-    print(f"pairs                    {pairs:14,}")
-    print(f"methods                  {len(methods):14}")
-    print(f"seconds                  {seconds:14.1f}")
-    print(f"CPU ns a pair a method   {busy / pairs / len(methods) * 1e9:14.1f}")
-    print(f"peak of a worker, MB     {peak:14,}")
+    with threadpool_limits(1):
+        main(arguments.study, arguments.scans)

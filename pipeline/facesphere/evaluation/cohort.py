@@ -178,8 +178,10 @@ def make_cohort(scans: ScanTable, rows: np.ndarray, options: EvaluationSettings)
         )
         notes.append(
             f"Ranks are of {gallery.probes.sum():,} probes in a gallery of "
-            f"{gallery.enrolled.sum():,} scans. Searches by strangers: {gallery.strangers.sum():,}."
+            f"{gallery.enrolled.sum():,} scans."
         )
+        if strangers := gallery.strangers.sum():
+            notes[-1] += f" Searches by strangers: {strangers:,}."
         if others := np.isin(np.char.lower(np.delete(label(scans, "role"), rows)), [*roles]).sum():
             notes.append(
                 f"Scans that have a role, but are not tested: {others:,}. "

@@ -265,7 +265,9 @@ def provenance(results: Data) -> list[Table]:
     for section, values in results["settings"].items():
         named = values if isinstance(values, dict) else {"": values}
         for name, value in named.items():
-            shown = "automatic" if value is None else json.dumps(value, ensure_ascii=False)
+            if name in ("model", "signatures"):  # results say only whether a path was given
+                value = "given" if value else None
+            shown = "not set" if value is None else json.dumps(value, ensure_ascii=False)
             settings.append((f"{section}.{name}".rstrip("."), shown))
     versions = list(results["versions"].items())
     return [
