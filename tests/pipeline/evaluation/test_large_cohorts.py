@@ -1,5 +1,6 @@
 """The ways of a very large study, taken by a small one under lowered limits."""
 
+import dask
 import numpy as np
 import pytest
 import zarr
@@ -22,21 +23,22 @@ def scores_of(store):
 
 @pytest.fixture
 def counted_tiles(monkeypatch):
-    """The corner of each tile that is counted. Counting stops at the corners in `fatal`."""
+    """The corner of each tile that is counted. Counting fails after `fatal` tiles."""
 
     class Corners(list):
-        fatal = ()
+        fatal = None
 
     corners, tally_tile = Corners(), tally.tally_tile
 
     def counting(scores, row, column, plan):
-        if len(corners) in corners.fatal:
+        if len(corners) == corners.fatal:
             raise MemoryError
         corners.append((row, column))
         return tally_tile(scores, row, column, plan)
 
     monkeypatch.setattr(tally, "tally_tile", counting)
-    return corners
+    with dask.config.set(num_workers=1):  # so that no task outlives a failure
+        yield corners
 
 
 def test_an_interrupted_evaluation_goes_on_from_its_finished_tiles(
@@ -47,24 +49,24 @@ def test_an_interrupted_evaluation_goes_on_from_its_finished_tiles(
     assert len(counted_tiles) == 21
 
     counted_tiles.clear()
-    counted_tiles.fatal = range(12, 22)
+    counted_tiles.fatal = 12
     with pytest.raises(MemoryError):
         evaluate(store, SETTINGS, methods=["shf"])
     assert not store.exists("results.json")
     counted_tiles.clear()
-    counted_tiles.fatal = ()
+    counted_tiles.fatal = None
     assert evaluate(store, SETTINGS, methods=["shf"]) == expected
-    assert 0 < len(counted_tiles) < 12
+    assert len(counted_tiles) == 21 - 12
     assert scores_of(store) == scores_of(undisturbed)
 
 
-def test_finished_tiles_of_other_labels_are_not_used(make_store, features, counted_tiles):
+def test_finished_tiles_of_another_split_are_not_used(make_store, features, counted_tiles):
     store = make_store(SUBJECTS, features(SUBJECTS), {"session": np.repeat(list("aabbb"), 260)})
-    counted_tiles.fatal = range(12, 22)
+    counted_tiles.fatal = 12
     with pytest.raises(MemoryError):
         evaluate(store, SETTINGS, methods=["shf"])
     counted_tiles.clear()
-    counted_tiles.fatal = ()
+    counted_tiles.fatal = None
     others = Settings(evaluation={"resamples": 0, "train_share": 0.05, "tile": 256})
     evaluate(store, others, methods=["shf"])
     assert len(counted_tiles) == 15
