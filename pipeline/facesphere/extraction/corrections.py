@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from facesphere.extraction.listing import stamped
 from facesphere.study import Draft, ScanRecord, ScanTable
 from facesphere.study.files import digest
 from facesphere.study.index import among, objects
@@ -89,6 +88,8 @@ class Corrections:
 
     def apply(self, scans: ScanTable) -> ScanTable:
         """Those that stay. One with new options has a new stamp, and is yet to be read."""
+        from facesphere.extraction.listing import stamped  # loads Numba, which `forget` need not
+
         if not (corrected := self.corrected(scans)):
             return scans
         labelled = zip(scans.column("subject"), scans.column("labels"), strict=True)

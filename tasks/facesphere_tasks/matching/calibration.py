@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy  # which loads `special` on first use: an unchanged `extract` never does
 
 LEAST_FAR = 1e-15
 _ERRORS_TO_MEASURE = 20
@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
             above = np.interp(evidence, self.evidence, rung)
             reached = reached + step * np.clip((scores - below) / (above - below), 0, 1)
             below = above
-        return ndtr(-reached)
+        return scipy.special.ndtr(-reached)
 
     def threshold(self, far: float | np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """The score above which `far` is not exceeded."""
@@ -41,7 +41,7 @@ class Calibration(NamedTuple):
             return np.interp(evidence, self.evidence, self.threshold(far, self.evidence))
         sigmas, thresholds = self._ladder()
         wanted, score = (
-            -ndtri(np.minimum(far, 1)),
+            -scipy.special.ndtri(np.minimum(far, 1)),
             np.interp(evidence, self.evidence, thresholds[0]),
         )
         for start, step, rise in zip(
@@ -53,7 +53,10 @@ class Calibration(NamedTuple):
 
     def _ladder(self) -> tuple[np.ndarray, np.ndarray]:
         """Normal quantiles from a rate of nearly 1 to `LEAST_FAR`, and their rising scores."""
-        sigmas, end = -ndtri(self.rates.astype(float)), -ndtri(LEAST_FAR)
+        sigmas, end = (
+            -scipy.special.ndtri(self.rates.astype(float)),
+            -scipy.special.ndtri(LEAST_FAR),
+        )
         thresholds = np.maximum.accumulate(self.thresholds) + 1e-3 * sigmas[:, None]
         start = min(int(np.searchsorted(sigmas, sigmas[-1] - 1.5)), len(sigmas) - 2)
         slope = (thresholds[-1] - thresholds[start]) / (sigmas[-1] - sigmas[start])
