@@ -23,7 +23,7 @@ from facesphere.extraction.graph import (
     extraction_graph,
     run_batches,
 )
-from facesphere.extraction.inventory import Batch, BatchWriter, Copy, Inventory, copy_rows
+from facesphere.extraction.inventory import Batch, BatchWriter, Copier, Copy, Inventory
 from facesphere.extraction.scans import Outcome, Reading, refusal
 from facesphere.methods.recipe import Recipe
 from facesphere.study import Draft, ScanRecord, ScanTable
@@ -155,7 +155,7 @@ def _describe(
 
     def work() -> Rows:
         depth, seen = (
-            copy_rows(files, name, images[name], np.empty((len(keys), SIZE, SIZE), dtype))
+            Copier(files, name).fill(np.empty((len(keys), SIZE, SIZE), dtype), images[name])
             for name, dtype in (("depth", np.float32), ("seen", np.bool_))
         )
         faces = list(map(RangeImage, depth, seen))

@@ -49,16 +49,27 @@ class Copy(NamedTuple):
     places: np.ndarray
 
 
-def copy_rows(files: Files, name: str, copies: Iterable[Copy], out: np.ndarray) -> np.ndarray:
-    stored = None
-    for block, rows, places in copies:
+class Copier:
+    """Copies rows of one array. It keeps the last block, in which the next chunk often begins."""
+
+    def __init__(self, files: Files, name: str) -> None:
+        self._files, self._name = files, name
+        self._stored: Array | None = None
+        self._last: dict[Block, np.ndarray] = {}
+
+    def fill(self, out: np.ndarray, copies: Iterable[Copy]) -> np.ndarray:
+        for block, rows, places in copies:
+            if block not in self._last:
+                self._last = {block: self._read(block)}
+            out[places] = self._last[block][rows]
+        return out
+
+    def _read(self, block: Block) -> np.ndarray:
         if isinstance(block, range):
-            stored = stored or Array(files, f"{FEATURES}/{name}")
-            out[places] = stored[block.start : block.stop][rows]
-        else:
-            with files.folder.reading(block) as file:
-                out[places] = np.load(file)[name][rows]
-    return out
+            self._stored = self._stored or Array(self._files, f"{FEATURES}/{self._name}")
+            return self._stored[block.start : block.stop]
+        with self._files.folder.reading(block) as file:
+            return np.load(file)[self._name]
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ Only chunks whose rows differ are written, each by one task.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from facesphere.cluster.cluster import Cluster
-from facesphere.extraction.inventory import Copy, Inventory, copy_rows
+from facesphere.extraction.inventory import Copier, Copy, Inventory
 from facesphere.extraction.plan import arranged
 from facesphere.study import Draft, ScanTable, layout
 from facesphere.study.arrays import ArraySpec, NewArray, blank, chunk_name, group_files
@@ -25,6 +25,10 @@ COLUMNS = ("path", "subject", "ok")
 AXES = {"depth": ["row", "column"], "seen": ["row", "column"], "sdm": ["theta", "phi"]}
 FEW_ROWS = 8192
 """Copying this many takes less time than starting a cluster."""
+TASK_CHUNKS = 8
+
+Chunk = tuple[int, list[Copy]]
+"""Its first row, and how to fill it."""
 
 
 def store_rows(
@@ -78,11 +82,15 @@ def _store_arrays(
 ) -> None:
     arrays = _new_arrays(len(table), specs, chunk_rows)
     unchanged, copies = _chunks(draft, table, specs, inventory, chunk_rows, damaged)
-    if len(copies) * chunk_rows > FEW_ROWS:
-        cluster.start(len(copies) * chunk_rows)
+    if (rows := max(map(len, copies.values()), default=0) * chunk_rows) > FEW_ROWS:
+        cluster.start(rows)
     shared = draft.published.under(FEATURES, SPARE), arrays
     with cluster.monitor.during("Storing"):
-        calls = [partial(_write_chunk, *chunk) for chunk in copies.items()]
+        calls = [
+            partial(_write_chunks, name, chunks[first : first + TASK_CHUNKS])
+            for name, chunks in copies.items()
+            for first in range(0, len(chunks), TASK_CHUNKS)
+        ]
         written = cluster.map("store", calls, shared)
     draft.drop(FEATURES, keep=unchanged)
     for staged in written:
@@ -112,11 +120,11 @@ def _chunks(
     inventory: Inventory,
     size: int,
     damaged: Collection[str],
-) -> tuple[list[str], dict[int, dict[str, list[Copy]]]]:
-    """The chunk files that stay; and for each other chunk's first row, how to fill its arrays."""
+) -> tuple[list[str], dict[str, list[Chunk]]]:
+    """The chunk files that stay; and each array's chunks that are to be written."""
     new, old = (np.where(t.ok, t.column("key"), "") for t in (table, draft.scans))
     old = old if draft.header["chunk_rows"] == size else old[:0]
-    unchanged, copies = [], dict[int, dict[str, list[Copy]]]()
+    unchanged, copies = [], {name: list[Chunk]() for name in specs}
     for start in range(0, len(table), size):
         same_scans = np.array_equal(new[start : start + size], old[start : start + size])
         chunk = table[start : start + size]
@@ -126,19 +134,19 @@ def _chunks(
             if same_scans and is_whole and draft.specs.get(name) == spec:
                 unchanged.append(file)
             else:
-                copies.setdefault(start, {})[name] = inventory.copies(chunk, spec["key"])
+                copies[name].append((start, inventory.copies(chunk, spec["key"])))
     return unchanged, copies
 
 
-def _write_chunk(
-    start: int, copies: Mapping[str, list[Copy]], shared: tuple[Files, Mapping[str, NewArray]]
+def _write_chunks(
+    name: str, chunks: Sequence[Chunk], shared: tuple[Files, Mapping[str, NewArray]]
 ) -> dict[str, str]:
-    """Stage the chunk that begins at row `start` in each named array, and return the checksums."""
-    (files, arrays), staged = shared, dict[str, str]()
-    for name, its_copies in copies.items():
-        array = arrays[name]
+    """Stage some chunks of one array, and return their checksums."""
+    files, array, staged = shared[0], shared[1][name], dict[str, str]()
+    copier = Copier(files, name)
+    for start, copies in chunks:
         stop = min(start + array.chunks[0], array.shape[0])
         rows = np.full((stop - start, *array.shape[1:]), blank(array.dtype), array.dtype)
-        encoded = array.encode(slice(start, stop), copy_rows(files, name, its_copies, rows))
+        encoded = array.encode(slice(start, stop), copier.fill(rows, copies))
         staged |= {file: files.stage(file, data) for file, data in encoded.items()}
     return staged

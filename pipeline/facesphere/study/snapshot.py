@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from facesphere.errors import Damaged, FacesphereError
-from facesphere.settings import Settings
 from facesphere.study import format1, layout
 from facesphere.study.arrays import Array, ArraySpec
 from facesphere.study.files import Files, digest
@@ -18,6 +17,9 @@ from facesphere.study.folder import Address, Folder
 from facesphere.study.header import read_header
 from facesphere.study.index import Part
 from facesphere.study.table import ScanRecord, ScanTable
+
+if TYPE_CHECKING:
+    from facesphere.settings import Settings
 
 
 class Snapshot:
@@ -92,6 +94,8 @@ class Snapshot:
     @property
     def settings(self) -> Settings:
         """The settings of the latest run."""
+        from facesphere.settings import Settings
+
         return Settings.model_validate(self._optional(layout.SETTINGS))
 
     @property
