@@ -28,11 +28,11 @@ from bench_readers import CAMERA, mesh_files, range_files
 from facesphere.datasets import catalogue
 from facesphere.datasets.demo import write_scans
 
-ROUNDS = 3
 PEOPLE, TAKES = 20, 5
 TIMER = """
 import json, os, sys, time
-clock = {"wall": time.perf_counter, "cpu": lambda: sum(os.times()[:4])}[sys.argv[1]]
+cpu = lambda: time.process_time() + sum(os.times()[2:4])
+clock = time.perf_counter if sys.argv[1] == "wall" else cpu
 scope, seconds = {}, []
 for names in json.loads(sys.argv[3]):
     scope.update(names)
@@ -192,10 +192,10 @@ class Installation:
         return [self.command(work.command, work.compiling) if work.command else None, *calls]
 
 
-def race(work: Work, installations: list[Installation], large: bool) -> str:
+def race(work: Work, installations: list[Installation], large: bool, rounds: int) -> str:
     """The best of some rounds, in which the installations take turns."""
     found = [[[], [], []] for _ in installations]
-    for turn in range(1 if work.slow else ROUNDS):
+    for turn in range(1 if work.slow else rounds):
         for installation, columns in zip(installations, found, strict=True):
             with_call = not (large and (work.slow or turn))
             for column, seconds in zip(columns, installation.times(work, with_call), strict=True):
@@ -204,7 +204,8 @@ def race(work: Work, installations: list[Installation], large: bool) -> str:
     for sides in zip(*found, strict=True):
         cells += [f"{min(side):.3f}" if side else "-" for side in sides]
         if len(sides) == 2:
-            cells.append(f"{min(sides[1]) / max(min(sides[0]), 1e-6):.2f}x" if all(sides) else "")
+            ours, theirs = (min(side, default=0) for side in sides)
+            cells.append(f"{theirs / ours:.2f}x" if min(ours, theirs) > 0.001 else "")
     return "".join(f"{cell:>9}" for cell in cells)
 
 
@@ -215,6 +216,7 @@ def main(folder: Path) -> None:
     parser.add_argument("--against", metavar="PYTHON", help="of another installation")
     parser.add_argument("--only", default="", metavar="REGEX", help="the rows to run, by title")
     parser.add_argument("--skip", default="^$", metavar="REGEX")
+    parser.add_argument("--rounds", type=int, default=3, help="of quick work; the best counts")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     options = parser.parse_args()
     scans = options.scans or write_scans(folder / "scans", PEOPLE, TAKES).parent
@@ -233,7 +235,7 @@ def main(folder: Path) -> None:
     for work in grid:
         if re.search(options.only, work.title) and not re.search(options.skip, work.title):
             try:
-                line = race(work, installations, bool(options.scans))
+                line = race(work, installations, bool(options.scans), options.rounds)
             except RuntimeError as error:
                 line, failed = f"FAILED: {error}", True
             print(f"{work.title:26}{line}", flush=True)
