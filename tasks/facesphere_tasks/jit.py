@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
@@ -35,6 +36,12 @@ def cache_folder() -> str:
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(caches, "facesphere")
     return os.path.join(root, socket.gethostname())
+
+
+def has_cache(compiled: Any) -> bool:
+    """Whether this host has kept any kernel from the folder of this one."""
+    folder = compiled.stats.cache_path
+    return bool(folder) and any(Path(folder).glob("*.nbi"))
 
 
 class _HostCache(FunctionCache):

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import constant, task
 from facesphere.extraction.clouds import read_cloud
+from facesphere.extraction.compiling import compile_kernels
 from facesphere.extraction.graph import (
     KILLER,
     Rows,
@@ -32,7 +32,6 @@ from facesphere.study.files import Files
 from facesphere.study.index import among
 from facesphere.study.layout import FEATURES, SPARE
 from facesphere.study.table import OUTCOME
-from facesphere_tasks.jit import cache_folder
 from facesphere_tasks.maps.grid import SIZE, RangeImage
 
 _CLUES = ("location", "path", "size_and_time")
@@ -92,10 +91,7 @@ class Extractor:
         cluster, outcomes = self.cluster, dict[str, Outcome]()
         cluster.samples = list(dict.fromkeys(r.location for r in (readings[0], readings[-1])))
         cluster.start(len(readings), isolated=True)
-        if not cluster.is_foreign and not any(Path(cache_folder()).glob("*/*.nbi")):
-            self.cluster.monitor.say(
-                "The first run on a machine compiles its kernels, so it starts slowly."
-            )
+        compile_kernels(cluster)
 
         def graph(parts: Sequence[Sequence[Reading]], stage: str) -> list[Any]:
             return extraction_graph(parts, self.recipe, self._writer(), stage)

@@ -49,7 +49,7 @@ def sit(
     for side in rng.choice([-1, 1], rng.integers(4)):  # brows and lashes return no light
         around, height = side * rng.uniform(20, 48), rng.uniform(30, 54)
         returned &= ((x - around) / 2) ** 2 + (y - height) ** 2 > rng.uniform(1.5, 5) ** 2
-    return Sitting(points[returned], rotation)
+    return Sitting(points.compress(returned, axis=0), rotation)
 
 
 def simulate_scan(person: int, take: int, seed: int = 0, expression: str = "neutral") -> np.ndarray:
@@ -58,7 +58,8 @@ def simulate_scan(person: int, take: int, seed: int = 0, expression: str = "neut
     rng = np.random.default_rng([seed, person, take + 1])
     angles = rng.normal(0, (8, 6, 4))
     points = sit(rng, head, Sensor(), EXPRESSIONS[expression], angles, bald=True).points
-    return points[np.linalg.norm(points - _PIVOT, axis=1) < 105]
+    x, y, z = (points[:, axis] - _PIVOT[axis] for axis in range(3))
+    return points.compress(np.sqrt(x * x + y * y + z * z) < 105, axis=0)
 
 
 @lru_cache(4)
