@@ -19,6 +19,7 @@ NOSE_TIP = int(np.abs(HEIGHT).argmin()), MIDLINE
 LIP_LINE_MM = -37.0
 
 
+@cache
 def grid_triangles(rows: int, columns: int) -> np.ndarray:
     """(triangles, 3): two for each cell of a grid whose vertices are numbered row by row."""
     corner = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].ravel()
@@ -26,7 +27,6 @@ def grid_triangles(rows: int, columns: int) -> np.ndarray:
     return np.r_[np.c_[corner, right, above], np.c_[right, above + 1, above]]
 
 
-@cache
 def triangles() -> np.ndarray:
     return grid_triangles(*SHAPE)
 
@@ -46,8 +46,9 @@ def movement(
     around: float, height: float, wide: float, high: float, out: float, up: float, forward: float
 ) -> np.ndarray:
     """(3, rows, columns): a patch of skin and its twin, moved alike."""
-    direction = np.stack(np.broadcast_arrays(out * np.tanh(AROUND / 12), up, forward))
-    return direction.astype(np.float32)[:, None] * patch(around, height, wide, high)
+    direction = np.empty((3, 1, len(AROUND)), np.float32)
+    direction[0], direction[1], direction[2] = out * np.tanh(AROUND / 12), up, forward
+    return direction * patch(around, height, wide, high)
 
 
 def smooth_field(
