@@ -12,6 +12,7 @@ from facesphere_tasks.errors import Refusal
 from . import limits
 
 BLOCK_BYTES = 1 << 18  # with what is parsed from it, stays in a core's cache
+_MOST_EXPANDED = 16 * BLOCK_BYTES  # between two checks of how far a gzip expands
 BOM = b"\xef\xbb\xbf"
 
 
@@ -61,10 +62,12 @@ class Source:
         target = array.reshape(-1).view(np.uint8)
         done = 0
         while done < len(target):
-            if self._ahead or self.gzipped:
-                part = self.read(min(len(target) - done, len(self._ahead) or BLOCK_BYTES))
+            if self._ahead:
+                part = self.read(min(len(target) - done, len(self._ahead)))
                 count = len(part)
                 target[done : done + count] = np.frombuffer(part, np.uint8)
+            elif self.gzipped:
+                count = self._expand(target[done : done + _MOST_EXPANDED].data)
             else:
                 count = self._file.readinto(target[done:].data)  # type: ignore[attr-defined]
             if not count:
@@ -80,14 +83,18 @@ class Source:
     def _next(self, size: int) -> bytes:
         if not self.gzipped:
             return self._file.read(max(min(size, self.size - self._file.tell()), 0))
+        part = np.empty(min(size, _MOST_EXPANDED), np.uint8).data
+        return bytes(part[: self._expand(part)])
+
+    def _expand(self, target: memoryview) -> int:
         try:
-            part = self._gzip.read(min(size, 16 * BLOCK_BYTES))
+            count: int = self._gzip.readinto(target)
         except EOFError:
             raise Refusal("cut short: the gzip stream ends early") from None
         except self._gzip_errors as error:
             raise Refusal(f"the gzip stream is damaged ({error})") from None
-        self._expanded += len(part)
+        self._expanded += count
         allowed = limits.FREE_EXPANSION + limits.MAX_RATIO * self._file.tell()
         if self._expanded > min(allowed, limits.MAX_BYTES):
             raise Refusal("the gzip expands beyond what any scan of its size does")
-        return part
+        return count

@@ -176,7 +176,8 @@ def test_damaged_files_are_read_or_refused_and_never_read_out_of_bounds(read, sa
         (text, "parse_rows"),
         (lzf, "expand"),
         (stl, "_weld"),
-        (frgc, "_keep_flagged"),
+        (frgc, "_six_decimals"),
+        (frgc, "_read_flagged"),
     ]:
         checked = numba.jit(boundscheck=True, error_model="numpy")(getattr(module, name).py_func)
         monkeypatch.setattr(module, name, checked)

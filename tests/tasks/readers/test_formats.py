@@ -188,6 +188,15 @@ def test_frgc_agrees_with_numpy_over_runs_of_any_background(read, monkeypatch, b
     assert_array_equal(scan.points, planes.astype(float).T[flags == 1])
 
 
+def test_frgc_numbers_may_be_spelt_in_other_ways(read):
+    words = ["-12.345678", ".500000", "+1.000001", "1.000000e3", "2.0000001", "999999999.999999"]
+    head = f"1 rows\n2 columns\npixels (flag X Y Z):\n1 1\n{' '.join(words[:5])} "
+    assert read("a.abs", head + words[5]).points.T.ravel().tolist() == [*map(float, words)]
+    for word in ("1.00000:", "1/000000", "--1.000000"):
+        with pytest.raises(Refusal, match="other than numbers"):
+            read("a.abs", head + word)
+
+
 def test_gzip_without_isal(read, samples, mesh, monkeypatch):
     monkeypatch.setattr(source, "find_spec", lambda name: None)
     assert_array_equal(read("a.abs.gz", samples["a.abs.gz"]).points, mesh[0])
