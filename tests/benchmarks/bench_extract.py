@@ -1,89 +1,137 @@
-"""What `extract` costs beyond reading, aligning and describing; and how it scales with workers.
+"""`facesphere extract` as a user runs it, against its kernels, other libraries and another release.
 
-    python tests/benchmarks/bench_extract.py [SOURCE]
+    python tests/benchmarks/bench_extract.py [SOURCE] [--against OTHER/bin/facesphere]
 
-Without a source, 2,000 scans are simulated.
+Every side gets every core. The command's time is the whole wait, from its start to a finished
+study. The kernels and the chains of libraries (see bench_scan.py) are timed on a sample, once they
+are loaded, and store nothing. The chains need PLY scans in millimetres that face +z, and open3d,
+pyshtools and scikit-image. Without a source, 2,000 scans are simulated.
 """
 
+import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import cache, partial
+from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 
-from facesphere.cluster.pool import ALLOCATOR
+from dask.system import CPU_COUNT
+
+from facesphere.cluster.pool import ALLOCATOR, ONE_THREAD
 from facesphere.datasets import SourceSettings, catalogue
 from facesphere.datasets.demo import write_scans
+from facesphere.methods.recipe import make_recipe
+from facesphere.settings import Settings
+from facesphere_tasks.alignment import align_face
+from facesphere_tasks.errors import Refusal
+from facesphere_tasks.readers import read_scan
 
-SAMPLE = 300
-
-
-def kernel_seconds(locations: list[str]) -> float:
-    """For one scan, in a plain loop with nothing stored."""
-    from facesphere.methods.recipe import make_recipe
-    from facesphere.settings import Settings
-    from facesphere.threads import one_native_thread
-    from facesphere_tasks.alignment import align_face
-    from facesphere_tasks.errors import Refusal
-    from facesphere_tasks.readers import read_scan
-
-    settings, seconds = Settings(), []
-    with one_native_thread():
-        for location in locations[:20] + locations:
-            start = time.perf_counter()
-            try:
-                scan = read_scan(location)
-                image = align_face(scan.surface_points(), scan.unit_mm).image
-                make_recipe(settings).arrays([image])
-            except Refusal:
-                pass
-            seconds.append(time.perf_counter() - start)
-    return sum(seconds[-len(locations) :]) / len(locations)
+KERNEL_SCANS, CHAIN_SCANS = 400, 12
+"""For each core."""
+CHAINS = {"libraries, each step on the whole scan": False, "libraries, cropping first": True}
 
 
-def timed(*arguments: object) -> float:
+@cache
+def recipe():
+    return make_recipe(Settings())
+
+
+def kernels(location):
+    with suppress(Refusal):
+        scan = read_scan(location)
+        recipe().arrays([align_face(scan.surface_points(), scan.unit_mm).image])
+
+
+def chain(crop_first, location):
+    from bench_scan import peer_chain
+
+    peer_chain(location, crop_first)
+
+
+def loop_seconds(work, locations):
+    work(locations[0])
     start = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    for location in locations:
+        work(location)
     return time.perf_counter() - start
 
 
-def child_seconds() -> float:
-    """Processor time, which other work on the machine disturbs less than it does the clock."""
-    times = os.times()
-    return times.children_user + times.children_system
+def on_every_core(work, locations, sample):
+    """The seconds that all the scans would take, shared out perfectly among the cores."""
+    chosen = locations[:: max(1, len(locations) // (sample * CPU_COUNT))]
+    shares = [chosen[core::CPU_COUNT] for core in range(min(CPU_COUNT, len(chosen)))]
+    with ProcessPoolExecutor(CPU_COUNT, get_context("spawn")) as pool:
+        seconds = sum(pool.map(partial(loop_seconds, work), shares))
+    return seconds / len(chosen) * len(locations) / CPU_COUNT
 
 
-def main() -> None:
+def extract(command, environment, source, study):
+    """Seconds on the clock; and of processor time, which other work disturbs less."""
+    shutil.rmtree(study, ignore_errors=True)
+    before, start = os.times(), time.perf_counter()
+    words = [*command, "extract", source, "--out", study, "--quiet"]
+    subprocess.run(words, check=True, env=environment)
+    seconds, after = time.perf_counter() - start, os.times()
+    return seconds, sum(after[2:4]) - sum(before[2:4])
+
+
+def race_commands(options, source, locations, folder):
+    """The best of each command's rounds, taken in turn, with kernels compiled and files cached."""
+    usual = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    commands = {"facesphere extract": ([sys.executable, "-m", "facesphere"], usual)}
+    if options.against:
+        its_own = {name: value for name, value in usual.items() if name != "PYTHONPATH"}
+        commands["the other facesphere"] = [options.against], its_own
+    (few := folder / "few").mkdir()
+    shutil.copy(locations[0], few)
+    times = {name: [] for name in commands}
+    for command in commands.values():
+        extract(*command, few, folder / "study")
+    for _ in range(options.rounds):
+        for name, command in commands.items():
+            for location in locations:
+                Path(location).read_bytes()
+            times[name].append(extract(*command, source, folder / "study"))
+    return {name: min(rounds) for name, rounds in times.items()}
+
+
+def main():
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
+    parser.add_argument("source", nargs="?")
+    parser.add_argument("--against", metavar="COMMAND", help="another installation's facesphere")
+    parser.add_argument("--rounds", type=int, default=1)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        source = sys.argv[1] if sys.argv[1:] else write_scans(folder / "scans", 200, 10)
+        source = options.source or write_scans(folder / "scans", 200, 10)
         locations = [entry.location for entry in catalogue(str(source), SourceSettings()).entries]
-        for location in locations:
-            Path(location).read_bytes()  # so that every step finds them in the page cache
-        os.environ.update({name: str(value) for name, value in ALLOCATOR.items()})
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            sample = locations[:: max(1, len(locations) // SAMPLE)]
-            kernels = pool.submit(kernel_seconds, sample).result()
+        commands = race_commands(options, source, locations, folder)
+        ours = commands["facesphere extract"][0]
 
-        def extract(workers: int) -> float:
-            out = folder / f"study{workers}"
-            return timed("-m", "facesphere", "extract", source, "--out", out, "--workers", workers)
+        def row(title, seconds, more=""):
+            each = 1000 * seconds * CPU_COUNT / len(locations)
+            print(f"{title:40}{seconds:9.1f}{each:17.1f}{seconds / ours:10.2f}x{more}", flush=True)
 
-        one, before = extract(1), child_seconds()
-        two, processor = extract(2), child_seconds() - before
-        again = extract(2)
-    total = kernels * len(locations)
-    print(f"{len(locations):,} scans; the kernels alone take {1000 * kernels:.1f} ms a scan")
-    print(f"extract, one worker   {one:7.2f} s   {1 - total / one:.0%} outside the kernels")
-    print(f"extract, two workers  {two:7.2f} s   {1 - total / 2 / two:.0%} outside the kernels")
-    print(f"  its processor time  {processor:7.2f} s   {1 - total / processor:.0%} outside them")
-    print(f"two against one       {one / two:7.2f} x")
-    print(f"extract, unchanged    {again:7.2f} s")
-    print(f"facesphere --help     {timed('-m', 'facesphere', '--help'):7.2f} s")
-    print(f"import facesphere     {timed('-c', 'import facesphere'):7.2f} s")
+        print(f"{len(locations):,} scans on {CPU_COUNT} cores")
+        print(f"{'':40}{'Seconds':>9}{'ms a scan a core':>17}{'To extract':>11}{'CPU s':>9}")
+        for name, (seconds, processor) in commands.items():
+            row(name, seconds, f"{processor:9.1f}")
+        os.environ.update({name: str(value) for name, value in (ALLOCATOR | ONE_THREAD).items()})
+        row("its kernels alone", alone := on_every_core(kernels, locations, KERNEL_SCANS))
+        if locations[0].endswith(".ply") and find_spec("open3d"):
+            for name, crop_first in CHAINS.items():
+                row(name, on_every_core(partial(chain, crop_first), locations, CHAIN_SCANS))
+        else:
+            print("The chains of libraries are left out: they need PLY scans and open3d.")
+        print(f"extract takes {ours / alone - 1:.0%} longer than its kernels.")
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ from facesphere_tasks.simulation.sensors import Sensor
 from facesphere_tasks.simulation.sittings import sit
 
 SCANS, VOXEL_MM = 12, 5.0
+o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
 registration = o3d.pipelines.registration
 Search = o3d.geometry.KDTreeSearchParamHybrid
 
@@ -219,6 +220,5 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
     with tempfile.TemporaryDirectory() as scratch, one_native_thread():
         main(sys.argv[1] if sys.argv[1:] else simulated_busts(scratch))
