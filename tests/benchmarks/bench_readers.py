@@ -23,6 +23,7 @@ import numpy as np
 from PIL import Image
 from plyfile import PlyData
 
+from facesphere.threads import one_native_thread
 from facesphere_tasks.readers import read_scan
 from facesphere_tasks.readers.mesh import COARSE_VERTICES
 
@@ -151,6 +152,8 @@ def compare(path, label, memory):
         np.testing.assert_allclose(np.sort(points, axis=0), np.sort(theirs, axis=0), atol=1e-4)
         mine, other = best_ms(ours, lambda: peer(path))
         versus = f"{name:14}{other:8.1f} ms   ours/peer {mine / other:.2f}"
+    if not memory and (scan := read_scan(path, intrinsics=CAMERA)).triangles is not None:
+        versus = f"{versus:43}   sampling its faces {best_ms(scan.surface_points)[0]:.1f} ms"
     if memory:
         tracemalloc.start()
         ours()
@@ -183,7 +186,7 @@ def main():
     coarse = (
         file for file in mesh_files(COARSE_VERTICES - WIDTH) if file[0].endswith(("ply", "obj"))
     )
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, one_native_thread():
         for kind, files in [
             ("", mesh_files(options.points)),
             (", coarse", coarse),

@@ -1,4 +1,4 @@
-"""Polygons to triangles, and triangles to an evenly covered surface."""
+"""Polygons to sound triangles."""
 
 import numpy as np
 
@@ -8,7 +8,6 @@ NO_VERTEX = -2  # not -1, which is the first vertex of an OBJ that counts from 0
 
 _JUDGED_VERTICES = 500  # with fewer, long edges are no sign of damage
 _SCRAMBLED = 0.4  # of the distance between any two vertices; a sound mesh of 1,000 has 0.1
-_PLASTIC = 1.324717957244746  # steps of 1/p and 1/p² cover the unit square evenly (R2 sequence)
 
 
 def is_coarse(vertices: int) -> bool:
@@ -66,28 +65,3 @@ def _reach(corners: np.ndarray) -> float:
     edges = np.abs(corners[:, 1:] - first[:, None]).sum(axis=2).max(axis=1)
     apart = np.abs(first - first[::-1]).sum(axis=1)
     return float(np.sort(edges)[len(edges) // 2] / (np.sort(apart)[len(apart) // 2] + 1e-30))
-
-
-def sample_surface(points: np.ndarray, triangles: np.ndarray, count: int) -> np.ndarray:
-    """(count, 3) points spread over the triangles by area; none if they have no area."""
-    origin, u, v = (points.take(corner, axis=0).astype(np.float64) for corner in triangles.T)
-    with np.errstate(over="ignore", invalid="ignore"):
-        u -= origin
-        v -= origin
-        area = np.linalg.norm(np.cross(u, v), axis=1)
-    area[~np.isfinite(area)] = 0
-    if not area.any():
-        return points[:0]
-    # A floor or backdrop of a few vast triangles must not take the samples from the face.
-    area = np.minimum(area, 20 * np.quantile(area[area > 0], 0.9, method="lower"))
-    total = np.cumsum(area)
-    each = np.diff(np.rint(total / total[-1] * count).astype(np.int64), prepend=0)
-    steps = np.arange(1, count + 1) / np.array([[_PLASTIC], [_PLASTIC**2]])
-    a, b = steps - np.floor(steps)
-    outside = a + b > 1  # that half of the parallelogram folds back onto the triangle
-    a, b = np.abs(outside - a), np.abs(outside - b)
-    samples = np.empty((count, 3), points.dtype)
-    for axis in range(3):
-        start, along_u, along_v = (np.repeat(part[:, axis], each) for part in (origin, u, v))
-        samples[:, axis] = start + a * along_u + b * along_v
-    return samples

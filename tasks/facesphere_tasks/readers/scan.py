@@ -6,7 +6,7 @@ import numpy as np
 
 from facesphere_tasks.errors import Refusal
 
-from .mesh import SURFACE_POINTS, mended_triangles, sample_surface
+from .mesh import SURFACE_POINTS, mended_triangles
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class Scan:
             return self.points.compress(self.points[:, 2] < self.room_beyond, axis=0)
         if self.triangles is None or len(self.points) >= SURFACE_POINTS:
             return self.points
+        from .sampling import sample_surface  # listing scans needs no compiler
+
         samples = sample_surface(self.points, self.triangles, SURFACE_POINTS - len(self.points))
         return np.concatenate([self.points, samples])
 

@@ -97,10 +97,10 @@ def test_binary_ply_loads_no_compiler(tmp_path, samples):
     (tmp_path / "a.ply").write_bytes(samples["little.ply"])
     code = (
         "import sys; from facesphere_tasks.readers import read_scan;"
-        "print(len(read_scan(sys.argv[1]).surface_points()), 'numba' in sys.modules)"
+        "print(len(read_scan(sys.argv[1]).points), 'numba' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.ply"], text=True)
-    assert output.split() == ["150000", "False"]
+    assert output.split() == ["20", "False"]
 
 
 def test_obj_relative_indices_polygons_and_continued_lines(read):

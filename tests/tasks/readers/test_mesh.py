@@ -3,6 +3,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 
 from facesphere_tasks.readers import Scan, mesh
+from facesphere_tasks.readers.sampling import sample_surface
 from facesphere_tasks.readers.scan import cleaned
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], float)
@@ -11,7 +12,7 @@ HALVES = np.array([[0, 1, 2], [0, 2, 3]])
 
 def test_samples_follow_area_and_stay_inside_their_triangles():
     points = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 5], [3, 0, 5], [0, 1, 5]], float)
-    x, y, z = mesh.sample_surface(points, np.arange(6).reshape(2, 3), 4000).T
+    x, y, z = sample_surface(points, np.arange(6).reshape(2, 3), 4000).T
     assert [(z == 0).sum(), (z == 5).sum()] == [1000, 3000]
     assert min(x.min(), y.min()) >= 0
     assert (x / np.where(z, 3, 1) + y).max() <= 1 + 1e-12
@@ -31,7 +32,7 @@ def test_a_coarse_mesh_becomes_a_dense_surface_without_gaps_however_far_away():
 def test_a_vast_backdrop_leaves_most_samples_to_the_rest():
     points = np.vstack([SQUARE, SQUARE * 1000 - [0, 0, 1]])
     triangles = np.vstack([np.tile(HALVES, (500, 1)), HALVES + 4])
-    assert (mesh.sample_surface(points, triangles, 1000)[:, 2] == 0).mean() > 0.9
+    assert (sample_surface(points, triangles, 1000)[:, 2] == 0).mean() > 0.9
 
 
 def test_faces_without_area_add_nothing():
