@@ -82,7 +82,7 @@ GRID = [
             ("extract, one more", "extract ONE --out COPY", "fs.extract(ONE, COPY)", True),
             ("settings STUDY", "settings STUDY", "fs.Study.open(STUDY).settings"),
             ("Study, its scans", "", "repr(fs.Study.open(STUDY))"),
-            ("Study, its table", "", "fs.Study.open(STUDY).scans.to_frame()"),
+            ("Study, its figures", "", "fs.Study.open(STUDY).scans.found"),
             ("Study, an array", "", "fs.Study.open(STUDY).features['shf'].compute()"),
             ("identify, untrained", "identify STUDY A", "fs.identify(STUDY, A)"),
             ("evaluate", EVALUATE, "fs.evaluate(COPY)", True),
@@ -146,7 +146,7 @@ class Installation:
             [self.python, *arguments], capture_output=True, text=True, env=environment, check=False
         )
         if done.returncode:
-            raise RuntimeError(f"{self.python} {arguments}: {done.stderr[-600:]}")
+            raise RuntimeError(f"under {self.python}:\n{done.stderr[-600:]}")
         return done.stdout
 
     def names(self, text: str) -> dict[str, object]:
