@@ -195,10 +195,17 @@ class Installation:
 def race(work: Work, installations: list[Installation], large: bool, rounds: int) -> str:
     """The best of some rounds, in which the installations take turns."""
     found = [[[], [], []] for _ in installations]
-    for turn in range(1 if work.slow else rounds):
+    refusal = ""
+    for turns_left in reversed(range(1 if work.slow else rounds)):
         for installation, columns in zip(installations, found, strict=True):
-            with_call = not (large and (work.slow or turn))
-            for column, seconds in zip(columns, installation.times(work, with_call), strict=True):
+            try:
+                times = installation.times(work, not (large and (work.slow or turns_left)))
+            except RuntimeError as error:
+                if installation is installations[0]:
+                    raise
+                refusal = f"\n  The other failed: {str(error).splitlines()[-1][:150]}"
+                continue
+            for column, seconds in zip(columns, times, strict=True):
                 column += [] if seconds is None else [seconds]
     cells = []
     for sides in zip(*found, strict=True):
@@ -206,7 +213,7 @@ def race(work: Work, installations: list[Installation], large: bool, rounds: int
         if len(sides) == 2:
             ours, theirs = (min(side, default=0) for side in sides)
             cells.append(f"{theirs / ours:.2f}x" if min(ours, theirs) > 0.001 else "")
-    return "".join(f"{cell:>9}" for cell in cells)
+    return "".join(f"{cell:>9}" for cell in cells) + refusal
 
 
 def main(folder: Path) -> None:
@@ -226,7 +233,7 @@ def main(folder: Path) -> None:
         for side, python in enumerate(pythons)
     ]
     for installation in installations:  # compiles the kernels, unless that has been done
-        installation.command("demo --out NEW --people 20 --takes 2")
+        installation.command("demo --out NEW --people 20 --takes 2 --paper")
     grid = GRID if options.scans else [*STARTING, *GRID, *in_each_format(folder)]
     others = ["Other", "Ratio"] * bool(options.against)
     heads = chain.from_iterable([head, *others] for head in ("Command", "Cold", "Warm"))
