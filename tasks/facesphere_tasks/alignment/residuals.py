@@ -13,8 +13,8 @@ CELL_MM = 7.5
 """Even a scan of 1,000 points has some in most cells of this size."""
 _ROWS = ((NODE_HEIGHT - NODE_HEIGHT[0]) // CELL_MM).astype(int)
 _COLUMNS = (NODE_AROUND // CELL_MM).astype(int)
-HEIGHT = NODE_HEIGHT[1] + CELL_MM * np.unique(_ROWS)
-AROUND = CELL_MM * (np.unique(_COLUMNS) + 0.5)
+HEIGHT = NODE_HEIGHT[1] + CELL_MM * np.arange(_ROWS.max() + 1)
+AROUND = CELL_MM * (np.arange(_COLUMNS.max() + 1) + 0.5)
 SHAPE = 2, len(HEIGHT), len(AROUND)
 """The cells: side of the face, row and column."""
 _CELL_OF_NODE = (_ROWS[:, None] * len(AROUND) + _COLUMNS).ravel()
