@@ -55,7 +55,13 @@ def chain(crop_first, location):
     peer_chain(location, crop_first)
 
 
+def cache_files(locations):
+    for location in locations:
+        Path(location).read_bytes()
+
+
 def loop_seconds(work, locations):
+    cache_files(locations)
     work(locations[0])
     start = time.perf_counter()
     for location in locations:
@@ -96,8 +102,7 @@ def race_commands(options, source, locations, folder):
         extract(*command, few, folder / "study")
     for _ in range(options.rounds):
         for name, command in commands.items():
-            for location in locations:
-                Path(location).read_bytes()
+            cache_files(locations)
             times[name].append(extract(*command, source, folder / "study"))
     return {name: min(rounds) for name, rounds in times.items()}
 
