@@ -27,6 +27,15 @@ def test_kernels_are_cached_for_each_host_and_not_beside_the_source(tmp_path):
     assert os.listdir(script.parent) == ["kernels.py"]
 
 
+def test_a_first_run_is_told_from_later_ones(tmp_path):
+    script = SCRIPT.replace("import kernel", "import has_cache, kernel")
+    (tmp_path / "kernels.py").write_text(script.replace("print(", "print(has_cache(double), "))
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [sys.executable, tmp_path / "kernels.py"]
+    outputs = [subprocess.check_output(command, env=environment) for _ in "12"]
+    assert [output.split()[0] for output in outputs] == [b"False", b"True"]
+
+
 def test_a_change_in_another_file_reaches_the_kernels_that_use_it(tmp_path):
     inner = "from facesphere_tasks.jit import kernel\nK = {}\n@kernel\ndef inner(): return K\n"
     outer = "from inner import *\n@kernel\ndef outer(): return inner()\nprint(outer())\n"
