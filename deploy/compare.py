@@ -15,9 +15,12 @@ def prepare(folder: str) -> None:
 
 def check(folder: str, address: str) -> None:
     local, other = facesphere.Study.open(f"{folder}/local"), facesphere.Study.open(address)
+    tables = (study.read_bytes("scans.csv").splitlines() for study in (local, other))
+    for ours, theirs in zip(*tables, strict=True):
+        assert ours == theirs, f"scans.csv differs:\n{ours}\n{theirs}"
     chunks = [p.relative_to(f"{folder}/local") for p in Path(folder).glob("local/*.zarr/*/c.*")]
     assert {chunk.parts[0] for chunk in chunks} == {"features.zarr", "scores.zarr"}
-    for name in ("scans.csv", *map(str, chunks)):
+    for name in map(str, chunks):
         assert other.read_bytes(name) == local.read_bytes(name), name
     for part in ("data", "split", "methods"):
         assert other.results[part] == local.results[part], part
