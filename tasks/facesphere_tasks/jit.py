@@ -77,6 +77,8 @@ class _HostCache(FunctionCache):
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        # Numba would use helpers such as x ** 2 again, rounding as in whichever kernel came first.
+        data.target_context.cached_internal_func.clear()
         with suppress(OSError), self._turn():
             super().save_overload(sig, data)
 
@@ -104,6 +106,8 @@ def _ingredients(value: Any, seen: set[object]) -> Iterator[bytes]:
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:
     options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    # Linked as machine code, a callee rounds otherwise when it comes from the cache.
+    options["inline"] = "always" if fastmath else "never"
     compiled: Any = numba.jit(fastmath=fastmath, **options)(function)
     with suppress(RuntimeError):  # raised where no folder is writable
         compiled._cache = _HostCache(function)

@@ -58,3 +58,17 @@ def test_a_damaged_cache_costs_one_compilation(tmp_path, suffix):
     run()
     next(tmp_path.glob(f"cache/*/*/*.{suffix}")).write_bytes(b"")
     assert [run().split(), run().split()] == [[b"42", b"0"], [b"42", b"1"]]
+
+
+def test_rounding_does_not_depend_on_what_was_compiled_before(tmp_path):
+    (tmp_path / "kernels.py").write_text(
+        "from facesphere_tasks.jit import kernel, vector_kernel\n"
+        "@vector_kernel\ndef loose(x, n): return x**n\n"
+        "@kernel\ndef strict(x, n): return x**n\n"
+        "@vector_kernel\ndef outer(x): return loose(x, 3)\n"
+        "outer(1.5), strict(1.5, 3)\n"
+        "print('reassoc' in strict.inspect_llvm(strict.signatures[0]), len(loose.signatures))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    printed = subprocess.check_output([sys.executable, tmp_path / "kernels.py"], env=environment)
+    assert printed.split() == [b"False", b"0"]
