@@ -31,6 +31,7 @@ from facesphere.methods.recipe import make_recipe
 from facesphere.settings import Settings
 from facesphere_tasks.alignment import align_face
 from facesphere_tasks.errors import Refusal
+from facesphere_tasks.matching import surface
 from facesphere_tasks.readers import read_scan
 
 KERNEL_SCANS, CHAIN_SCANS = 400, 12
@@ -43,16 +44,22 @@ def recipe():
     return make_recipe(Settings())
 
 
-def kernels(location):
-    with suppress(Refusal):
-        scan = read_scan(location)
-        recipe().arrays([align_face(scan.surface_points(), scan.unit_mm).image])
+def kernels(locations):
+    """All that `extract` computes: the range images, descriptors and templates."""
+    for start in range(0, len(locations), surface.BATCH):
+        images = []
+        for scan in map(read_scan, locations[start : start + surface.BATCH]):
+            with suppress(Refusal):
+                images.append(align_face(scan.surface_points(), scan.unit_mm).image)
+        if arrays := recipe().arrays(images):
+            surface.surface_templates(arrays["depth"], arrays["seen"])
 
 
-def chain(crop_first, location):
+def chain(crop_first, locations):
     from bench_scan import peer_chain
 
-    peer_chain(location, crop_first)
+    for location in locations:
+        peer_chain(location, crop_first)
 
 
 def cache_files(locations):
@@ -62,10 +69,9 @@ def cache_files(locations):
 
 def loop_seconds(work, locations):
     cache_files(locations)
-    work(locations[0])
+    work(locations[:1])
     start = time.perf_counter()
-    for location in locations:
-        work(location)
+    work(locations)
     return time.perf_counter() - start
 
 

@@ -43,24 +43,28 @@ class Recipe:
 
         By default, all that need no points. `clouds` is called for those that do.
         """
-        read_clouds = cache(clouds)
-
-        @cache
-        def rows(name: str) -> np.ndarray:
-            if name in IMAGE:
-                return np.array([getattr(image, name) for image in images], IMAGE[name])
-            descriptor = self.descriptors[name]
-            if descriptor.derived_from:
-                return self.describe(name, rows(descriptor.derived_from))
-            return self.describe(name, read_clouds() if descriptor.points else images)
-
         names = names or [name for name in self.keys if not self.needs_points(name)]
-        try:
-            with one_native_thread():
-                return {name: rows(name) for name in names if images}
-        finally:
-            rows.cache_clear()  # it refers to itself, and would hold them until a collection
-            read_clouds.cache_clear()
+        clouds, made = cache(clouds), dict[str, np.ndarray]()
+        with one_native_thread():
+            return {name: self._rows(name, images, clouds, made) for name in names if images}
+
+    def _rows(
+        self,
+        name: str,
+        images: Sequence[RangeImage],
+        clouds: Callable[[], Sequence[FaceCloud]],
+        made: dict[str, np.ndarray],
+    ) -> np.ndarray:
+        """No closure: a recursive one is a cycle, and would hold the images until a collection."""
+        if name in made:
+            return made[name]
+        if name in IMAGE:
+            rows = np.array([getattr(image, name) for image in images], IMAGE[name])
+        elif origin := self.descriptors[name].derived_from:
+            rows = self.describe(name, self._rows(origin, images, clouds, made))
+        else:
+            rows = self.describe(name, clouds() if self.descriptors[name].points else images)
+        return made.setdefault(name, rows)
 
     def describe(self, name: str, given: Sequence[Any] | np.ndarray) -> np.ndarray:
         """A descriptor's rows, from what its function takes."""

@@ -1,8 +1,10 @@
 """Each change to a source or a setting computes what it touches, and nothing else."""
 
 import csv
+import gc
 import os
 import shutil
+import weakref
 
 import fsspec
 import numpy as np
@@ -12,11 +14,13 @@ from threadpoolctl import threadpool_limits
 import facesphere
 from facesphere import Descriptor, FacesphereError
 from facesphere.extraction import scans
+from facesphere.methods.recipe import make_recipe
 from facesphere.progress import Monitor
 from facesphere_tasks import alignment, readers
 from facesphere_tasks.descriptors.geometry import geometric_histograms
 from facesphere_tasks.descriptors.harmonics import expand
 from facesphere_tasks.descriptors.patterns import pattern_histograms
+from facesphere_tasks.maps.grid import MASK, RangeImage
 from facesphere_tasks.maps.spherical import spherical_depth_map
 
 SMALL_CHUNKS = {"store.chunk_rows": 5}
@@ -285,3 +289,17 @@ def test_lazy_features_read_nothing_until_asked(extract, scan_folder, client, mo
     assert list(lazy["path"]) == list(study.scans.path)
     np.testing.assert_array_equal(client.compute(lazy["ok"], sync=True), study.scans.ok)
     np.testing.assert_array_equal(client.compute(lazy["shf"], sync=True), study.array("shf")[:])
+
+
+def test_described_images_are_freed_without_a_collection():
+    """Workers seldom collect, so a cycle here would hold gigabytes in a large extraction."""
+    image = RangeImage(np.zeros(MASK.shape, "f4"), MASK.copy())
+    depth, recipe = weakref.ref(image.depth), make_recipe(facesphere.Settings())
+    recipe.arrays([image._replace(depth=image.depth.copy())])  # compiling leaves garbage
+    gc.disable()
+    try:
+        assert "shf" in recipe.arrays([image])
+        del image
+        assert depth() is None
+    finally:
+        gc.enable()
