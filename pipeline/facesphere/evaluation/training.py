@@ -124,7 +124,7 @@ def _trained(study: Draft, method: Method, rows: np.ndarray, settings: Settings)
 def _checkpoint(files: Files, name: str, model: Model) -> Model:
     """Stage a new model, where an interrupted evaluation finds it again."""
     if is_plain(model):
-        files.stage(name, to_npz(model))
+        files.stage(name, to_npz(model), durable=False)
     return model
 
 

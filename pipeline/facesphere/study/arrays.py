@@ -82,7 +82,8 @@ class Array:
         values, order = np.empty((len(rows), *self.shape[1:]), self.dtype), np.argsort(rows)
         for places in np.split(order, np.flatnonzero(np.diff(rows[order] // self.chunks[0])) + 1):
             some = rows[places]
-            values[places] = self[some[0] : some[-1] + 1][some - some[0]]
+            span = self[some[0] : some[-1] + 1]
+            values[places] = span if (np.diff(some) == 1).all() else span[some - some[0]]
         return values
 
     def lazy(self) -> da.Array:

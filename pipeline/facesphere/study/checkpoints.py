@@ -36,5 +36,5 @@ def remembered(
                 return arrays
     arrays, packed = dict(compute()), io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
-    files.stage(name, LZ4().encode(packed.getbuffer()))
+    files.stage(name, LZ4().encode(packed.getbuffer()), durable=False)
     return arrays

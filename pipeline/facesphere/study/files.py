@@ -100,11 +100,14 @@ class Files:
                 f"{self.folder.address} has changed since it was opened. Open it again."
             )
 
-    def stage(self, name: str, data: bytes) -> str:
-        """Write a file aside, unless the study has it as it is, and return its checksum."""
+    def stage(self, name: str, data: bytes, durable: bool = True) -> str:
+        """Write a file aside, unless the study has it as it is, and return its checksum.
+
+        One that will be published must be `durable`.
+        """
         new = checksum(data)
         if self.checksums.get(name) != new or not self.find(name):
-            self.folder.write(staged_name(name, new), data, is_private(name))
+            self.folder.write(staged_name(name, new), data, is_private(name), durable)
         return new
 
     def stage_pieces(self, name: str, pieces: Iterable[bytes]) -> str:

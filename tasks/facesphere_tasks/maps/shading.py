@@ -1,13 +1,14 @@
 """Pictures of range images."""
 
-import math
-
 import numpy as np
 
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.maps.grid import MASK, PIXEL_MM, SIZE
 
-_FILLED_AND_SKIN = np.array([[150, 190, 235], [240, 228, 216]], np.float32)
+_LAMP = np.float32(0.3), np.float32(0.4), np.float32(0.87)
+_FILLED_AND_SKIN = np.array([[150, 190, 235], [240, 228, 216]])
+_COLOURS = (_FILLED_AND_SKIN[:, None] * np.linspace(0.15, 1, 256)[:, None]).astype(np.uint8)
+"""(2, 256, 3): each at every level of light."""
 
 
 def shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:
@@ -19,15 +20,17 @@ def shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 @vector_kernel
 def _shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    picture = np.full((SIZE, SIZE, 3), 255, np.uint8)
+    picture, light = np.full((SIZE, SIZE, 3), 255, np.uint8), np.empty(SIZE, np.float32)
+    per_mm, (leftwards, above, ahead) = np.float32(0.5 / PIXEL_MM), _LAMP
     for i in range(1, SIZE - 1):  # the mask does not reach the border
         for j in range(1, SIZE - 1):
+            slope_x = (depth[i, j + 1] - depth[i, j - 1]) * per_mm
+            slope_y = (depth[i - 1, j] - depth[i + 1, j]) * per_mm
+            length = np.sqrt(np.float32(1) + slope_x * slope_x + slope_y * slope_y)
+            light[j] = (ahead + leftwards * slope_x - above * slope_y) / length
+        for j in range(1, SIZE - 1):
             if MASK[i, j]:
-                slope_x = (depth[i, j + 1] - depth[i, j - 1]) / (2 * PIXEL_MM)
-                slope_y = (depth[i - 1, j] - depth[i + 1, j]) / (2 * PIXEL_MM)
-                length = math.sqrt(1 + slope_x**2 + slope_y**2)
-                light = min(max((0.87 + 0.3 * slope_x - 0.4 * slope_y) / length, 0), 1)
+                level = np.uint8(255 * min(max(light[j], 0), 1))
                 for channel in range(3):
-                    colour = _FILLED_AND_SKIN[min(seen[i, j], 1), channel]
-                    picture[i, j, channel] = colour * (0.15 + 0.85 * light)
+                    picture[i, j, channel] = _COLOURS[np.uint8(seen[i, j] > 0), level, channel]
     return picture
