@@ -99,7 +99,7 @@ def test_a_wrong_request_changes_nothing(study, options, message):
 
 def test_another_programs_scores_and_embeddings_are_evaluated_like_ours(study):
     opened = facesphere.Study.open(study)
-    paths, rows = opened.scans.path, opened.array("shf")[:][:, 1:]
+    paths, rows = opened.scans.path, opened.array("shf")[:][:, 1:].astype(float)
     unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     lines = [f"{paths[i]},{paths[j]},{unit[i] @ unit[j]}" for i, j in combinations(range(60), 2)]
     Path("scores.csv").write_text("\n".join(lines))
