@@ -24,7 +24,8 @@ GROUP_SCANS = 400
 """About this many training scans make one task."""
 HELD_SCANS = 4000
 """Their faces take 400 MB."""
-PASSING_GROUPS = 8
+PASSING_TASKS = 6
+"""So many tasks share the other scans. Each one's sums take 80 MB."""
 _IMAGE = ("depth", "seen")
 
 Scans = tuple[np.ndarray, np.ndarray]
@@ -50,11 +51,10 @@ def _train_fused(training: TrainingSet, settings: Settings) -> Delayed:
 
     rows, metrics = [step(views.views, own, usual) for own in faces], {}
     others = _groups(training, np.delete(np.arange(len(training.rows)), held))
-    passing = [
-        step(partial(_scatters, others[start : start + PASSING_GROUPS]), readers, usual)
-        for start in range(0, len(others), PASSING_GROUPS)
+    passed = [
+        step(partial(_scatters, others[share::PASSING_TASKS]), readers, usual)
+        for share in range(min(PASSING_TASKS, len(others)))
     ]
-    passed = [reduce("train_fused", _add_scatters, passing)] if passing else []
     for name in views.VIEWS:
         own, more = ([step(itemgetter(name), part) for part in parts] for parts in (rows, passed))
         metrics[name] = step(partial(fused.view_metric, name), own, people, more)
@@ -75,16 +75,13 @@ def _read_group(readers: list[Reader], rows: np.ndarray, people: np.ndarray) -> 
 
 
 def _scatters(groups: list[Scans], readers: list[Reader], usual: views.Nuisance) -> Scatters:
-    sums: list[Scatters] = []
+    sums: Scatters = {}
     for scans in groups:
         faces, people = _read_group(readers, *scans)
-        own = {name: scatter([rows], [people]) for name, rows in views.views(faces, usual).items()}
-        sums = [_add_scatters([*sums, own])]
-    return sums[0]
-
-
-def _add_scatters(parts: list[Scatters]) -> Scatters:
-    return {name: add_up([part[name] for part in parts]) for name in parts[0]}
+        for name, rows in views.views(faces, usual).items():
+            own = scatter([rows], [people])
+            sums[name] = add_up([sums[name], own]) if name in sums else own
+    return sums
 
 
 def group_cuts(subjects: np.ndarray) -> list[int]:

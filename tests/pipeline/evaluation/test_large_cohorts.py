@@ -97,7 +97,7 @@ def test_fused_learns_from_the_scans_that_it_cannot_hold(make_store, monkeypatch
         return Models(store).load(matchers.FUSED, store.arrays).arrays
 
     whole = model()
-    for name, value in {"HELD_SCANS": 30, "GROUP_SCANS": 9, "PASSING_GROUPS": 2}.items():
+    for name, value in {"HELD_SCANS": 30, "GROUP_SCANS": 9, "PASSING_TASKS": 2}.items():
         monkeypatch.setattr(matchers, name, value)
     passed = model()
     assert passed["weight"] == whole["weight"] > 0
