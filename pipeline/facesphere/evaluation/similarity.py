@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import facesphere
-from facesphere.cluster.graphs import reduce, task
+from facesphere.cluster.graphs import FAN_IN, reduce, task
 from facesphere.evaluation.scorer import BLOCK, LARGE_BLOCK, LARGE_COHORT, Scorer
 from facesphere.study.arrays import NewArray
 from facesphere.study.checkpoints import Arrays, remembered
@@ -113,11 +113,17 @@ def tally_graphs(
         for place, down in enumerate(bands)
         for across in bands[place:]
     ]
+    # With a tree for each method, Dask would finish one while the other's tallies pile up. Only
+    # the last merge, which needs the most memory, takes one method at a time.
+    stage, size = f"merge_{next(iter(counters))}", -(-len(parts) // FAN_IN)
+    branches = [
+        reduce(stage, _merge_each, parts[start : start + size], together)
+        for start in range(0, len(parts), size)
+    ]
     graphs = {}
     for place, (name, counter) in enumerate(counters.items()):
-        stage = f"merge_{name}"
-        own = [task(stage, itemgetter(place), part) for part in parts]
-        graphs[name] = reduce(stage, _merge, own, counter)
+        own = [task(f"merge_{name}", itemgetter(place), branch) for branch in branches]
+        graphs[name] = reduce(f"merge_{name}", _merge, own, counter)
     return graphs
 
 
@@ -137,7 +143,7 @@ def _counter(
     if len(people) > LARGE_COHORT:
         some = np.sort(np.random.default_rng(0).choice(len(people), FLOOR_SCANS, replace=False))
         scores = replace(scorer, rows=scorer.rows[some]).tile(np.s_[:], np.s_[:])
-        floor = tally.floor_of(scores, people[some])
+        floor = tally.floor_of(scores, people[some], tally.count_impostors(people))
     plan = tally.make_plan(people, protocols, tally.join(genuine), floor)
     rules = [np.asarray(value) for rule in protocols.values() for value in vars(rule).values()]
     key = digest(
@@ -187,8 +193,12 @@ def _count_tiles(down: range, across: range, counters: Sequence[Counter]) -> lis
         for scores, (_, plan, matrix, _) in zip(tiles, counters, strict=True):
             staged = matrix.stage(scores, *spans, plan) if matrix else {}
             counted.append((tally.tally_tile(scores, row, column, plan), staged))
-        totals = [*map(_merge, zip(totals, counted, strict=True), counters)] if totals else counted
+        totals = _merge_each([totals, counted], counters) if totals else counted
     return totals
+
+
+def _merge_each(parts: Sequence[list[Counted]], counters: Sequence[Counter]) -> list[Counted]:
+    return [*map(_merge, zip(*parts, strict=True), counters)]
 
 
 def _merge(parts: Sequence[Counted], counter: Counter) -> Counted:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from facesphere_tasks.jit import kernel
-from facesphere_tasks.lanes import REGISTER_LANES, loaders, read_only, total
+from facesphere_tasks.lanes import REGISTER_LANES, aligned, loaders, read_only, total
 
 LANES = REGISTER_LANES
 load, _, every = loaders(LANES)
@@ -91,7 +91,7 @@ def _reciprocals(histograms: np.ndarray, unit: float) -> np.ndarray:
     """Padded with empty bins and rows, to the counts that `_harmonic_sums` takes."""
     rows, bins = histograms.shape
     empty, scale = np.float32(2.0**_RANGE), np.float32(unit)
-    padded = np.empty((rows + -rows % 4, bins + -bins % (_TERMS * LANES)), np.float32)
+    padded = aligned(rows + -rows % 4, bins + -bins % (_TERMS * LANES))
     padded[rows:], padded[:, bins:] = empty, empty
     for row in range(rows):
         for k in range(bins):

@@ -44,6 +44,15 @@ class Impostors(NamedTuple):
         return rungs
 
 
+def false_accepts_by_scan(tally: Tally, impostors: Impostors, threshold: float) -> np.ndarray:
+    """The impostor pairs above a threshold that each scan is in; estimated below `highest`."""
+    is_exact = threshold >= impostors.highest[-1]
+    pairs = tally.highest if is_exact else impostors.pairs
+    above = pairs.scores > threshold
+    weights, scans = None if is_exact else impostors.weights[above], len(tally.impostor_pairs)
+    return np.add(*(np.bincount(side[above], weights, scans) for side in (pairs.i, pairs.j)))
+
+
 def impostors_of(tally: Tally) -> Impostors:
     """The highest pairs at weight 1, and weighted samples of the rest.
 

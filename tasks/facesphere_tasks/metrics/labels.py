@@ -18,15 +18,19 @@ Figures = dict[str, Any]
 
 
 def by_label(
-    labels: Mapping[str, np.ndarray], plan: Plan, tally: Tally, searches: Searches, threshold: float
+    labels: Mapping[str, np.ndarray],
+    plan: Plan,
+    tally: Tally,
+    searches: Searches,
+    threshold: float,
+    false_accepts: np.ndarray,
 ) -> Figures:
     """`by`: each group's probes, and its impostor pairs, at one threshold. `by_omitted`: the rest.
 
     A group's `alike` has only those probes that are like most first scans in the other `NUISANCES`.
+    `false_accepts` counts each scan's impostor pairs above the threshold.
     """
     people, probes = plan.people, searches.probes
-    accepted = tally.highest.pick(tally.highest.scores > threshold)
-    false_accepts = np.bincount(np.append(accepted.i, accepted.j), minlength=len(people))
     outcomes = {"rank1": searches.hits(), "vr": searches.mated > threshold}
     firsts = np.unique(people, return_index=True)[1]
     usual = {name: _is_usual(labels[name], firsts) for name in NUISANCES if name in labels}

@@ -7,7 +7,7 @@ import numpy as np
 
 from facesphere_tasks.metrics.bootstrap import FIGURES, intervals, resampled
 from facesphere_tasks.metrics.identification import Searches
-from facesphere_tasks.metrics.impostors import Impostors, impostors_of
+from facesphere_tasks.metrics.impostors import Impostors, false_accepts_by_scan, impostors_of
 from facesphere_tasks.metrics.labels import by_label
 from facesphere_tasks.metrics.protocols import Gallery
 from facesphere_tasks.metrics.tally import ALL, Pairs, Plan, Tally
@@ -43,7 +43,8 @@ def summarise(
     threshold = impostors.threshold(HEADLINE_FAR)
     figures["threshold"], figures["thresholds"] = threshold, impostors.ladder()
     figures["distributions"] = _distributions(plan.genuine.scores, impostors)
-    figures["fmr"] = int((impostors.highest > threshold).sum()) / impostors.total
+    false_accepts = false_accepts_by_scan(tally, impostors, threshold)
+    figures["fmr"] = float(false_accepts.sum() / 2 / impostors.total)
     if len(scored := plan.genuine.scores[~np.isnan(plan.genuine.scores)]):
         figures["fnmr"] = float(np.mean(scored <= threshold))
     if len(plan.genuine.i):
@@ -51,7 +52,7 @@ def summarise(
         figures["intervals"] = intervals(
             resampled(plan.people, plan.genuine, impostors, searches, resamples, seed)
         )
-        figures |= by_label(labels, plan, tally, searches, threshold)
+        figures |= by_label(labels, plan, tally, searches, threshold, false_accepts)
     return figures
 
 

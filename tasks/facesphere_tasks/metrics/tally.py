@@ -19,6 +19,9 @@ from facesphere_tasks.metrics.verification import HEADLINE_FAR, Ladder, ladder_o
 ALL = "all_vs_all"
 KEPT = 2**15
 """The size of the sample of impostor pairs, and the fewest of the highest that are kept."""
+MOST_KEPT, LARGE_SAMPLE = 6_500_000, 2_000_000
+"""The first reaches the headline threshold of 100,000 scans. With more, the sample grows to the
+second, and gives that threshold's false accept rate to within a few percent of itself."""
 _GUESS_STEP = 61
 
 
@@ -75,8 +78,8 @@ def make_plan(
             probe = np.where(protocol.probes[held.i], held.i, held.j)
             np.fmax.at(mated[name], probe, held.scores)
     impostors = count_impostors(people)
-    tail = max(KEPT, int(1.25 * HEADLINE_FAR * impostors))
-    stride = max(1, impostors // KEPT)
+    tail = _tail_size(impostors)
+    stride = max(1, impostors // (LARGE_SAMPLE if tail == MOST_KEPT else KEPT))
     return Plan(people, protocols, genuine, ladders, mated, tail, floor, stride)
 
 
@@ -85,12 +88,18 @@ def count_impostors(people: np.ndarray) -> int:
     return (len(people) ** 2 - int((np.bincount(people) ** 2).sum())) // 2
 
 
-def floor_of(scores: np.ndarray, people: np.ndarray) -> float:
-    """From all pairs of some thousand scans drawn by lot: a score well below the headline
-    threshold, but high enough that the pairs above it fit in memory."""
-    impostors = scores[(people[:, None] < people) & ~np.isnan(scores)]
-    kept = int(2 * HEADLINE_FAR * len(impostors))
-    return float(np.partition(impostors, -kept)[-kept]) if kept > 1000 else -np.inf
+def _tail_size(impostors: int) -> int:
+    return min(max(KEPT, int(1.25 * HEADLINE_FAR * impostors)), MOST_KEPT)
+
+
+def floor_of(scores: np.ndarray, people: np.ndarray, impostors: int) -> float:
+    """A score that somewhat more of a cohort's `impostors` pairs exceed than are to be kept.
+
+    It is found from all pairs of some thousand of the scans, drawn by lot.
+    """
+    drawn = scores[(people[:, None] < people) & ~np.isnan(scores)]
+    above = max(1000, int(1.6 * len(drawn) * _tail_size(impostors) / max(impostors, 1)))
+    return float(np.partition(drawn, -above)[-above]) if above < len(drawn) else -np.inf
 
 
 class Tally(NamedTuple):

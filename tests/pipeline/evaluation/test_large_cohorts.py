@@ -78,6 +78,7 @@ def test_bands_and_a_floor_change_no_headline_figure(make_store, features, monke
     for name, value in {"MOST_BANDS": 2, "LARGE_COHORT": 1200, "FLOOR_SCANS": 1100}.items():
         monkeypatch.setattr(similarity, name, value)
     monkeypatch.setattr(similarity, "LARGE_BLOCK", 256)
+    monkeypatch.setattr(tally, "KEPT", 1000)
     found = evaluate(store, SETTINGS, methods=["shf"])["methods"]["shf"]
     for name in ("vr_at_far_0.001", "threshold", "eer", "rank1", "roc", "cmc", "open_set"):
         assert found[name] == expected[name]

@@ -62,6 +62,22 @@ def test_any_scores_are_counted_against_any_genuine_ones(genuine, impostor):
     assert reaching.tolist() == [(impostor[held] >= score).sum() for score in ladder.genuine]
 
 
+def test_past_the_most_that_is_kept_the_threshold_is_estimated_and_says_so(monkeypatch):
+    people = np.repeat(np.arange(400), 5)
+    scores, labels = score_matrix(people), {"half": np.where(people < 200, "a", "b")}
+    exact = figures(scores, people, 700, labels=labels)
+    for name, value in {"KEPT": 100, "MOST_KEPT": 700, "LARGE_SAMPLE": 400_000}.items():
+        monkeypatch.setattr(tally, name, value)
+    found = figures(scores, people, 700, labels=labels)
+    assert (found["vr_at_far_0.001"], found["eer"]) == (exact["vr_at_far_0.001"], exact["eer"])
+    assert not found["thresholds"][12]["exact"]
+    impostor = scores[people[:, None] < people]
+    assert np.mean(impostor > found["threshold"]) == pytest.approx(0.001, rel=0.1)
+    assert found["fmr"] == pytest.approx(0.001, rel=0.01)
+    for half, own in found["by"]["half"].items():
+        assert own["far"] == pytest.approx(exact["by"]["half"][half]["far"], rel=0.15)
+
+
 def test_a_thinned_tail_keeps_its_weight_and_its_thresholds(monkeypatch):
     people = np.repeat(np.arange(400), 5)
     scores = score_matrix(people)
