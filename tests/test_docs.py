@@ -13,7 +13,8 @@ from manual import blocks, check_reader, commands, run_examples
 
 import facesphere
 from facesphere.cli import main
-from facesphere.cli.parser import SHORTCUTS, parse
+from facesphere.cli.commands import SHORTCUTS
+from facesphere.cli.parser import parse
 from facesphere.settings.sections import flatten
 
 ROOT = Path(__file__).parents[1]

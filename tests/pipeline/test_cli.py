@@ -7,7 +7,7 @@ import pytest
 
 import facesphere
 from facesphere.cli import main
-from facesphere.cli.parser import COMMANDS
+from facesphere.cli.commands import COMMANDS
 
 
 @pytest.fixture

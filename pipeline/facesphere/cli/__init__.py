@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import facesphere
-from facesphere.cli.parser import SHORTCUTS, parse
+from facesphere.cli.commands import SHORTCUTS
+from facesphere.cli.parser import parse
 from facesphere.errors import RESUME, FacesphereError
 from facesphere.words import printable
 

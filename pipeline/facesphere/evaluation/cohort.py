@@ -16,7 +16,7 @@ from facesphere.errors import FacesphereError
 from facesphere.evaluation.masks import read_mask
 from facesphere.evaluation.scorer import Scorer
 from facesphere.evaluation.similarity import counter_graph, score_matrix, tally_graphs, tile_size
-from facesphere.evaluation.split import label, numbered
+from facesphere.evaluation.split import label
 from facesphere.methods.matchers import FUSED, MATCHERS, SURFACE
 from facesphere.methods.registry import is_built_in
 from facesphere.settings.sections import EvaluationSettings
@@ -25,6 +25,7 @@ from facesphere_tasks.metrics import protocols as rules
 from facesphere_tasks.metrics.summary import FIRST, ROLES, summarise
 from facesphere_tasks.metrics.tally import ALL
 from facesphere_tasks.metrics.verification import ENOUGH_ERRORS, HEADLINE_FAR
+from facesphere_tasks.selection.blocks import numbered
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed

@@ -18,10 +18,10 @@ import numpy as np
 
 from facesphere.errors import FacesphereError, cause_of
 from facesphere.evaluation.masks import plain_path
-from facesphere.evaluation.split import numbered
 from facesphere.methods.method import ROW, Features, Method, Model
 from facesphere.study.folder import open_file
 from facesphere_tasks.metrics.protocols import pair_keys
+from facesphere_tasks.selection.blocks import numbered
 
 if TYPE_CHECKING:
     from facesphere.study import ScanTable

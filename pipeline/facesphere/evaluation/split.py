@@ -46,10 +46,6 @@ def by_person(scans: ScanTable, chosen: np.ndarray) -> np.ndarray:
     return rows[np.argsort(scans.subject[rows], kind="stable")]
 
 
-def numbered(subjects: np.ndarray) -> np.ndarray:
-    return np.unique(subjects, return_inverse=True)[1].astype(np.int32)
-
-
 def label(scans: ScanTable, name: str) -> np.ndarray:
     """A label's column, whatever the case of its name; empty text where a scan has none."""
     column = np.full(len(scans), "")

@@ -16,6 +16,7 @@ from facesphere.methods.method import ROW, Features, Method, Model, Source, Trai
 from facesphere.methods.templates import Computed, Embedding
 from facesphere.study.arrays import IMAGE
 from facesphere_tasks.maps.grid import RangeImage
+from facesphere_tasks.selection.blocks import numbered
 
 if TYPE_CHECKING:
     from facesphere.methods.recipe import Recipe
@@ -44,8 +45,7 @@ class Inputs:
     ) -> TrainingSet:
         """Some accepted scans, sorted by person. `subjects` may replace the study's."""
         subjects = self.study.scans.subject[rows] if subjects is None else subjects
-        people = np.unique(subjects, return_inverse=True)[1].astype(np.int32)
-        return TrainingSet({name: self._source(name) for name in names}, rows, people)
+        return TrainingSet({name: self._source(name) for name in names}, rows, numbered(subjects))
 
     def _is_stored(self, name: str) -> bool:
         return self.keys.get(name) == self.study.arrays.get(name)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from facesphere.cluster.graphs import constant, task
-from facesphere_tasks.selection.blocks import BLOCK_SCANS, whole_people
+from facesphere_tasks.selection.blocks import BLOCK_SCANS, numbered, whole_people
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -71,7 +71,7 @@ class TrainingSet:
 
     def part(self, places: np.ndarray, names: Sequence[str]) -> TrainingSet:
         """Some of the scans and of the inputs."""
-        people = np.unique(self.subjects[places], return_inverse=True)[1].astype(np.int32)
+        people = numbered(self.subjects[places])
         return TrainingSet({name: self.sources[name] for name in names}, self.rows[places], people)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from facesphere.cluster.graphs import task
 from facesphere.evaluation.cohort import capture_numbers
-from facesphere.evaluation.split import Split, numbered
+from facesphere.evaluation.split import Split
 from facesphere.methods import selection
 from facesphere.methods.classic import descending, selected_harmonics
 from facesphere.methods.inputs import Inputs
@@ -18,6 +18,7 @@ from facesphere.papers.cross_validation import CrossValidation
 from facesphere.papers.exhibits import Exhibit, figure, roc_figure, table
 from facesphere_tasks.descriptors.harmonics import degrees_and_orders, expand, rebuild
 from facesphere_tasks.maps.spherical import spherical_depth_map
+from facesphere_tasks.selection.blocks import numbered
 from facesphere_tasks.selection.subsets import candidate_sizes
 
 if TYPE_CHECKING:

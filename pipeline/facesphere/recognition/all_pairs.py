@@ -43,27 +43,19 @@ def _templates(
 
 
 def strips(
-    stage: str,
-    measure: Measure,
-    templates: Delayed,
-    scans: int,
-    keep: Callable[..., Any],
-    *more: Any,
+    stage: str, measure: Measure, templates: Delayed, scans: int, keep: Callable[..., Any]
 ) -> Delayed:
-    """`keep(sigmas, rows, *more)` of each strip: named tuples of arrays, joined into one."""
-    shared = [constant(stage, value) for value in more]
+    """`keep(sigmas, rows)` of each strip: named tuples of arrays, joined into one."""
     parts = [
-        task(stage, partial(_strip, measure, keep, start), templates, *shared)
+        task(stage, partial(_strip, measure, keep, start), templates)
         for start in range(0, scans, STRIP)
     ]
     return task(stage, _joined, parts)
 
 
-def _strip(
-    measure: Measure, keep: Callable[..., Any], start: int, templates: np.ndarray, *more: Any
-) -> Any:
+def _strip(measure: Measure, keep: Callable[..., Any], start: int, templates: np.ndarray) -> Any:
     rows = np.arange(start, min(start + STRIP, len(templates)))
-    return keep(against_all(measure, templates, rows), rows, *more)
+    return keep(against_all(measure, templates, rows), rows)
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -12,7 +12,6 @@ import numpy as np
 from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import constant
 from facesphere.errors import Damaged
-from facesphere.evaluation.split import numbered
 from facesphere.methods.matchers import SURFACE
 from facesphere.methods.templates import Embedding
 from facesphere.recognition.fitting import fits_graph
@@ -22,6 +21,7 @@ from facesphere.study.layout import REVIEW
 from facesphere.words import count, printable
 from facesphere_tasks.collection.fits import Fits
 from facesphere_tasks.collection.labels import RELATED, findings
+from facesphere_tasks.selection.blocks import numbered
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed

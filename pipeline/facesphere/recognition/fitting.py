@@ -79,9 +79,8 @@ def _fit_bands(
         spans = (band[start : start + TILE] for start in range(0, len(band), TILE))
         return [(span.start, rows[span.start : span.stop], Fitting(span, people)) for span in spans]
 
-    lefts, rights = tiles(down), tiles(across)
-    if down == across:
-        rights = lefts
+    lefts = tiles(down)
+    rights = lefts if down == across else tiles(across)
     for place, (top, own_rows, left) in enumerate(lefts):
         own = np.ascontiguousarray(parts_of(templates.read(own_rows))[0])
         for start, other_rows, right in rights[place:] if down == across else rights:

@@ -13,7 +13,6 @@ import numpy as np
 
 from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import task
-from facesphere.evaluation.split import numbered
 from facesphere.methods.inputs import Inputs
 from facesphere.methods.matchers import FUSED, SURFACE
 from facesphere.methods.method import fit
@@ -21,6 +20,7 @@ from facesphere.recognition.all_pairs import strips, template_parts
 from facesphere.study import Snapshot
 from facesphere_tasks.collection import grouping
 from facesphere_tasks.collection.sigmas import Measure, built_in_sigmas, cohort_sigmas, with_norms
+from facesphere_tasks.selection.blocks import numbered
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed

@@ -35,7 +35,9 @@ def people_of(scans: ScanTable, most: int) -> dict[str, list[int]]:
 
 def portraits(study: Snapshot, rows: Iterable[int]) -> dict[int, str]:
     """Of those rows that have a range image."""
-    return _merged([_drawn(some, False, _images(study)) for some in _by_chunk(study, rows)])
+    chunks = _by_chunk(study, rows)
+    images = _images(study) if chunks else []
+    return _merged([_drawn(some, False, images) for some in chunks])
 
 
 def thumbnails_graph(study: Snapshot) -> Delayed:

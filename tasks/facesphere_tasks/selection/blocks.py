@@ -32,6 +32,11 @@ def pool_moments(parts: list[Moments]) -> Moments:
     return Moments(int(scans.sum()), mean, variance, lows.min(0), highs.max(0))
 
 
+def numbered(subjects: np.ndarray) -> np.ndarray:
+    """Each scan's person as a number from 0, in the order of the names."""
+    return np.unique(subjects, return_inverse=True)[1].astype(np.int32)
+
+
 def person_bounds(people: np.ndarray) -> np.ndarray:
     """Where each run of one person starts, then the number of scans."""
     changes = np.flatnonzero(people[1:] != people[:-1]) + 1
