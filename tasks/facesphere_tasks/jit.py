@@ -5,7 +5,6 @@ import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
@@ -16,6 +15,7 @@ from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., object])
 PACKAGE = "facesphere_tasks"
+_REORDERED = {"reassoc", "contract", "arcp", "nsz", "afn"}
 signed = cast(Callable[[Any], int], np.int64)
 """Kernels count in unsigned numbers, which spares each look-up a test for a negative index.
 Compiled, `int()` would leave them unsigned."""
@@ -23,12 +23,20 @@ Compiled, `int()` would leave them unsigned."""
 
 def kernel(function: F) -> F:
     """Compile on first use, without the GIL, and keep the result on disk."""
-    return _compile(function, fastmath=False)
+    return _cached(_compiled(function, fastmath=False))
 
 
 def vector_kernel(function: F) -> F:
     """As `kernel`, but sums may be reordered so that loops vectorise. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz", "afn"})
+    return _cached(_compiled(function, fastmath=_REORDERED))
+
+
+def inlined(function: F) -> F:
+    """A part of the vector kernels that call it. Python cannot call it.
+
+    It is compiled into each, and never kept alone: it would round otherwise once it was loaded.
+    """
+    return _compiled(function, fastmath=_REORDERED, forceinline=True, no_cpython_wrapper=True)
 
 
 def cache_folder() -> str:
@@ -36,12 +44,6 @@ def cache_folder() -> str:
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(caches, "facesphere")
     return os.path.join(root, socket.gethostname())
-
-
-def has_cache(compiled: Any) -> bool:
-    """Whether this host has kept any kernel from the folder of this one."""
-    folder = compiled.stats.cache_path
-    return bool(folder) and any(Path(folder).glob("*.nbi"))
 
 
 class _HostCache(FunctionCache):
@@ -104,11 +106,12 @@ def _ingredients(value: Any, seen: set[object]) -> Iterator[bytes]:
         yield from _ingredients((value.__code__, value.__defaults__, *named), seen)
 
 
-def _compile(function: F, fastmath: bool | set[str]) -> F:
-    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    # Linked as machine code, a callee rounds otherwise when it comes from the cache.
-    options["inline"] = "always" if fastmath else "never"
-    compiled: Any = numba.jit(fastmath=fastmath, **options)(function)
+def _compiled(function: F, **options: Any) -> F:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, numba.jit(**options)(function))
+
+
+def _cached(compiled: Any) -> Any:
     with suppress(RuntimeError):  # raised where no folder is writable
-        compiled._cache = _HostCache(function)
-    return cast(F, compiled)
+        compiled._cache = _HostCache(compiled.py_func)
+    return compiled

@@ -14,8 +14,6 @@ from llvmlite import binding, ir
 from numba import extending, types
 from numba.extending import models, overload, register_model
 
-from facesphere_tasks.jit import kernel, signed
-
 REGISTER_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 """For a kernel that needs most of the registers, whose lanes must then fit in one each."""
 _MANTISSA, _ONE = 0x007FFFFF, 0x3F800000
@@ -44,14 +42,6 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array, np.float32).view()
     view.flags.writeable = False
     return view
-
-
-@kernel
-def aligned(rows: int, columns: int) -> np.ndarray:
-    """Empty float32 that starts at a cache line. A load across two lines costs double."""
-    spare = np.empty(rows * columns + 16, np.float32)
-    start = (16 - signed(spare.ctypes.data) // 4 % 16) % 16
-    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.allocation import empty
+from facesphere_tasks.jit import inlined, kernel
 
 
 def rotation_from_angles(yaw: float, pitch: float, roll: float) -> np.ndarray:
@@ -38,11 +39,12 @@ def angles_from_rotation(rotation: np.ndarray) -> tuple[float, float, float]:
 @kernel
 def rotation_matrix(vector: np.ndarray) -> np.ndarray:
     """The (3, 3) turn about `vector` by its length in radians (Rodrigues' formula)."""
-    angle = max(math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2), 1e-30)
-    matrix = np.empty((3, 3))
+    x, y, z = vector[0], vector[1], vector[2]
+    angle = math.sqrt(x * x + y * y + z * z + 1e-60)
+    matrix = empty((3, 3), np.float64)
     for i in range(3):
         for j in range(3):
-            matrix[i, j] = (1 - math.cos(angle)) * vector[i] * vector[j] / angle**2
+            matrix[i, j] = (1 - math.cos(angle)) * vector[i] * vector[j] / (angle * angle)
     for i in range(3):
         j, k = (i + 1) % 3, (i + 2) % 3
         matrix[i, i] += math.cos(angle)
@@ -51,7 +53,7 @@ def rotation_matrix(vector: np.ndarray) -> np.ndarray:
     return matrix
 
 
-@kernel
+@inlined
 def in_frame(
     points: np.ndarray, row: int, matrix: np.ndarray, origin: np.ndarray
 ) -> tuple[float, float, float]:

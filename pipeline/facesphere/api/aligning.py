@@ -18,7 +18,6 @@ from facesphere.cluster.graphs import task
 from facesphere.datasets.ply_files import ply_file
 from facesphere.errors import FacesphereError, explained
 from facesphere.extraction.clouds import transform_of
-from facesphere.extraction.compiling import compile_kernels
 from facesphere.extraction.graph import KILLER, batch_size, run_batches
 from facesphere.extraction.listing import list_scans
 from facesphere.extraction.scans import Reading, find_face
@@ -69,7 +68,7 @@ def align(
         folder.write(TABLE, _table([], {}))  # marks the folder as ours, should this run be stopped
         workers.samples = [records[0].location, folder.url(TABLE)]
         workers.start(len(jobs), isolated=True)
-        compile_kernels(workers)
+        workers.compile("alignment")
 
         def graph(parts: Sequence[Sequence[Job]], stage: str) -> list[Any]:
             return [task(stage, partial(_write_faces, part, folder, mesh)) for part in parts]

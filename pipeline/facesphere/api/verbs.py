@@ -114,6 +114,7 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
     if request.repeats:
         repeated_splits(draft.scans, settings, request.repeats)  # raises, before any work
     cluster.start(len(draft.scans), heavy=request.paper)
+    cluster.compile("matching", "evaluation")
 
     from facesphere.evaluation.run import evaluate, strict
     from facesphere.evaluation.trials import add_repeats

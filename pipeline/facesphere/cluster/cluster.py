@@ -109,6 +109,14 @@ class Cluster:
         if in_processes:
             self._local.grow(options.workers or workers_for(scans))
 
+    def compile(self, *groups: str) -> None:
+        """Have these groups of kernels ready, if the work will be done on this machine."""
+        from facesphere.cluster.compiling import compile_kernels, uncompiled
+
+        if not self.is_foreign and uncompiled(*groups):
+            with self.monitor.during("Compiling, once for this machine"):
+                compile_kernels(groups, self._options.workers)
+
     def threads(self) -> int:
         if self._local and self._local.pool:
             return self._local.processes

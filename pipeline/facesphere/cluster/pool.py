@@ -18,21 +18,27 @@ START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 """Windows cannot fork, and the libraries of macOS may crash in a fork."""
 
 
+def python_process(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    """Run a module in a new Python that finds what this one finds. `options` are `Popen`'s."""
+    environment = {name: str(value) for name, value in (ALLOCATOR | ONE_THREAD).items()}
+    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        env=os.environ | environment,
+        # Ctrl-C is for this process, which stops the other itself.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        **options,
+    )
+
+
 class Pool:
     """Begins to load at once what this process has loaded, beside whatever this one does next."""
 
     def __init__(self) -> None:
-        environment = {name: str(value) for name, value in (ALLOCATOR | ONE_THREAD).items()}
-        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         ours = [name for name in [*sys.modules] if name.startswith("facesphere")]
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-P", "-m", "facesphere.cluster.worker", START_METHOD, *ours],
-            stdin=subprocess.PIPE,
-            bufsize=0,
-            env=os.environ | environment,
-            # Ctrl-C is for this process, which stops its workers itself.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        self._keeper = python_process(
+            "facesphere.cluster.worker", START_METHOD, *ours, stdin=subprocess.PIPE, bufsize=0
         )
 
     def order(self, size: int, options: dict[str, Any]) -> None:

@@ -14,7 +14,6 @@ import numpy as np
 from facesphere.cluster.cluster import Cluster
 from facesphere.cluster.graphs import constant, task
 from facesphere.extraction.clouds import read_cloud
-from facesphere.extraction.compiling import compile_kernels
 from facesphere.extraction.graph import (
     KILLER,
     Rows,
@@ -91,7 +90,7 @@ class Extractor:
         cluster, outcomes = self.cluster, dict[str, Outcome]()
         cluster.samples = list(dict.fromkeys(r.location for r in (readings[0], readings[-1])))
         cluster.start(len(readings), isolated=True)
-        compile_kernels(cluster)
+        cluster.compile("alignment", "matching", "descriptors")
 
         def graph(parts: Sequence[Sequence[Reading]], stage: str) -> list[Any]:
             return extraction_graph(parts, self.recipe, self._writer(), stage)

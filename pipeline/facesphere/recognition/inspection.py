@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from facesphere.cluster.compiling import compile_kernels
 from facesphere.errors import FacesphereError, cause_of
 from facesphere.extraction import scans
 from facesphere.recognition.given import Given, files_of, located
@@ -87,6 +88,7 @@ def inspect(
         capture = scans.read_capture(files, **chosen.source.reader_options())
     except (Refusal, OSError) as error:
         raise FacesphereError(f"{path}: {cause_of(error)}.") from None
+    compile_kernels(["alignment"])
     read = next(iter(capture.scans.values()))
     try:
         face, notes, _ = scans.align_capture(capture, chosen.scan)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facesphere.cluster.compiling import compile_kernels
 from facesphere.errors import FacesphereError
 from facesphere.extraction import scans
 from facesphere.methods.matchers import MATCHERS, SURFACE
@@ -39,6 +40,7 @@ class Matcher:
         """With the notes on its files. Raises `Refusal`, or `OSError` if none can be read."""
         files, settings = located(files, self.settings, self.study)
         capture = scans.read_capture(files, **settings.source.reader_options())
+        compile_kernels(["alignment", "matching"])
         face, notes, _ = scans.align_capture(capture, settings.scan)
         return face.image, notes
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import kernel, vector_kernel
 
 BLOCK = 256
@@ -111,7 +112,7 @@ def crop(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray, reach: floa
 def _crop(flat: np.ndarray, frame: tuple, reach: float, kept: np.ndarray) -> int:
     """A block of points is placed in a loop that vectorises, and then sifted in one that cannot."""
     xx, xy, xz, yx, yy, yz, zx, zy, zz, ox, oy, oz = frame
-    block, count = np.empty((4, BLOCK), np.float32), 0
+    block, count = empty((4, BLOCK), np.float32), 0
     for start in range(0, len(flat), 3 * BLOCK):
         some, wanted = flat[start : start + 3 * BLOCK], 0
         for point in range(len(some) // 3):

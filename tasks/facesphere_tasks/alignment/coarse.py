@@ -18,7 +18,8 @@ from facesphere_tasks.alignment.reference import (
     grid_cell,
     reference,
 )
-from facesphere_tasks.jit import signed, vector_kernel
+from facesphere_tasks.allocation import empty, zeros
+from facesphere_tasks.jit import inlined, signed, vector_kernel
 from facesphere_tasks.rotations import in_frame, rotation_matrix
 
 NOSE_MM, PATCH_MM = 30.0, 70.0
@@ -48,9 +49,10 @@ def rough_poses(
 
     The best come first.
     """
-    shares, rotations, origins, scales = _register(
+    shares, rotations, origins, states = _register(
         voxels, tips, directions, _starts(), reference().nearest, _planes(), ROUNDS, PRIORS
     )
+    scales = np.exp(states[:, 6])
     while len(shares) and shares.max() > LEAST_SHARE:
         best = shares.argmax()
         yield shares[best], Fit.rigid(rotations[best], origins[best], scales[best])
@@ -94,14 +96,14 @@ def _register(
     rounds: np.ndarray,
     priors: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """ICP from each start at each tip: the share, rotation, origin and scale that it ends at."""
+    """ICP from each start at each tip: the share, rotation, origin and state that it ends at."""
     total, most = len(tips) * len(starts), len(priors) + 1
-    shares, states = np.zeros(total), np.zeros((total, most))
-    rotations, origins = np.zeros((total, 3, 3)), np.zeros((total, 3))
-    patch = np.empty((3, MOST_PATCH), np.float32)
-    rows = np.empty((most + 1, MOST_PATCH), np.float32)
-    cells = np.empty(MOST_PATCH, np.int64)
-    frame, system = np.empty((3, 3)), np.empty((most, most))
+    shares, states = zeros(total, np.float64), zeros((total, most), np.float64)
+    rotations, origins = zeros((total, 3, 3), np.float64), zeros((total, 3), np.float64)
+    patch = empty((3, MOST_PATCH), np.float32)
+    rows = empty((most + 1, MOST_PATCH), np.float32)
+    cells = empty(MOST_PATCH, np.int64)
+    frame, system = empty((3, 3), np.float64), empty((most, most), np.float64)
     for nose in range(len(tips)):
         size = _patch(voxels, tips[nose], directions[nose], patch, frame)
         if size < LEAST_PATCH:
@@ -131,10 +133,10 @@ def _register(
                     )
                     state[3], state[4], state[5] = in_frame(tips, nose, r, origin)
                     _advance(rows, count, terms, priors, system, r, origin, state)
-    return shares, rotations, origins, np.exp(states[:, 6])
+    return shares, rotations, origins, states
 
 
-@vector_kernel
+@inlined
 def _patch(
     voxels: np.ndarray, tip: np.ndarray, direction: np.ndarray, patch: np.ndarray, frame: np.ndarray
 ) -> int:
@@ -144,9 +146,9 @@ def _patch(
     for point in range(len(voxels)):
         x, y, z = voxels[point, 0] - tip[0], voxels[point, 1] - tip[1], voxels[point, 2] - tip[2]
         squared = x * x + y * y + z * z
-        if squared < PATCH_MM**2 and size < MOST_PATCH:
-            passed += squared >= NOSE_MM**2
-            if squared < NOSE_MM**2 or passed % 4 == 0:
+        if squared < PATCH_MM * PATCH_MM and size < MOST_PATCH:
+            passed += squared >= NOSE_MM * NOSE_MM
+            if squared < NOSE_MM * NOSE_MM or passed % 4 == 0:
                 for axis in range(3):
                     patch[axis, size] = voxels[point, axis]
                 size += 1
@@ -155,8 +157,9 @@ def _patch(
     squares = xx - mx * mx / size, yy - my * my / size, zz - mz * mz / size
     products = xy - mx * my / size, xz - mx * mz / size, yz - my * mz / size
     nx, ny, nz = least_axis(squares, products)
-    length = math.sqrt(direction[0] ** 2 + direction[1] ** 2 + direction[2] ** 2)
-    fx, fy, fz = direction[0] / length, direction[1] / length, direction[2] / length
+    fx, fy, fz = np.float64(direction[0]), np.float64(direction[1]), np.float64(direction[2])
+    length = math.sqrt(fx * fx + fy * fy + fz * fz)
+    fx, fy, fz = fx / length, fy / length, fz / length
     ux, uy, uz = fy * nz - fz * ny + 1e-9, fz * nx - fx * nz, fx * ny - fy * nx
     length = math.sqrt(ux * ux + uy * uy + uz * uz)
     ux, uy, uz = ux / length, uy / length, uz / length
@@ -166,7 +169,7 @@ def _patch(
     return size
 
 
-@vector_kernel
+@inlined
 def _pair(
     patch: np.ndarray,
     size: int,
@@ -198,7 +201,7 @@ def _pair(
     return signed(count)
 
 
-@vector_kernel
+@inlined
 def _linearise(
     rows: np.ndarray,
     nodes: np.ndarray,
@@ -247,7 +250,7 @@ def _linearise(
     return float(share) / (max(size - float(excused), HALF_FACE) + SMALL_PATCH)
 
 
-@vector_kernel
+@inlined
 def _advance(
     rows: np.ndarray,
     count: int,

@@ -18,7 +18,7 @@ from facesphere_tasks.alignment.reference import (
     reference,
     skin_distances,
 )
-from facesphere_tasks.jit import signed, vector_kernel
+from facesphere_tasks.jit import inlined, signed, vector_kernel
 from facesphere_tasks.rotations import in_frame, rotation_matrix
 
 POSE_TERMS = 7  # rotation, shift and scale
@@ -86,15 +86,25 @@ class Fit(NamedTuple):
     def locate(self, points: np.ndarray) -> np.ndarray:
         """(8, N) float32, of points (N, 3 or more): their places, then their `skin_distances`."""
         model, found = reference(), np.empty((8, len(points)), np.float32)
-        _place(points, self.matrix(), self.origin, found)
-        skin_distances(found, len(points), model.distance, model.nearest, self.warp(), found[3:])
+        skin = model.distance, model.nearest, self.warp()
+        _locate(points, self.matrix(), self.origin, *skin, found[:3], found[3:])
         return found
 
 
 @vector_kernel
-def _place(points: np.ndarray, matrix: np.ndarray, origin: np.ndarray, places: np.ndarray) -> None:
+def _locate(
+    points: np.ndarray,
+    matrix: np.ndarray,
+    origin: np.ndarray,
+    distance: np.ndarray,
+    nearest: np.ndarray,
+    warp: np.ndarray,
+    places: np.ndarray,
+    found: np.ndarray,
+) -> None:
     for k in range(len(points)):
         places[0, k], places[1, k], places[2, k] = in_frame(points, k, matrix, origin)
+    skin_distances(places, len(points), distance, nearest, warp, found)
 
 
 @lru_cache(4)  # a fit is judged, refined and drawn in turn
@@ -136,9 +146,8 @@ def refine(
         rows = room[:count]
         _weigh(rows.T @ rows, EVIDENCE / max(trusted, 30.0), fit.shape, system)
         pull = system[:TERMS, TERMS].copy()
-        if not solve(system, TERMS):  # rounding has swamped the damping: the points fix no pose
-            break
-        move(fit.rotation, fit.origin, fit.scale, step)
+        if not _advance(system, fit.rotation, fit.origin, fit.scale):
+            break  # rounding has swamped the damping: the points fix no pose
         scale, shape = fit.scale * math.exp(-step[6]), fit.shape + step[POSE_TERMS:]
         fit = Fit(fit.rotation, fit.origin, scale, shape)
         if step @ pull < EVIDENCE * settled_mm**2:
@@ -158,6 +167,15 @@ def _weigh(products: np.ndarray, weight: float, shape: np.ndarray, system: np.nd
 
 
 @vector_kernel
+def _advance(system: np.ndarray, rotation: np.ndarray, origin: np.ndarray, scale: float) -> bool:
+    """Solve the normal equations and, if they have a solution, `move` the pose by it."""
+    is_solved = solve(system, len(system) - 1)
+    if is_solved:
+        move(rotation, origin, scale, system[-1])
+    return is_solved
+
+
+@inlined
 def solve(system: np.ndarray, size: int) -> bool:
     """Solve the symmetric `system[:size, :size]` for column `size`, into row `size`.
 
@@ -180,7 +198,7 @@ def solve(system: np.ndarray, size: int) -> bool:
     return is_definite
 
 
-@vector_kernel
+@inlined
 def move(rotation: np.ndarray, origin: np.ndarray, scale: float, step: np.ndarray) -> None:
     """Change a pose in place by a step's turn and shift, which are in the reference's frame."""
     turn = rotation_matrix(step)

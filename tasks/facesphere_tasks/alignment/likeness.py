@@ -12,6 +12,7 @@ import numpy as np
 from facesphere_tasks.alignment.fit import Fit, solve
 from facesphere_tasks.alignment.reference import IDENTITY_MODES
 from facesphere_tasks.alignment.residuals import AROUND, HEIGHT, Residuals, oval
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import vector_kernel
 
 CLOSE_MM = 3.0
@@ -147,7 +148,7 @@ def _correlate(
 ) -> None:
     """Fill in (sides, masks): how the average's relief and the scan's correlate, without a dome."""
     cells, terms = _DOME.shape
-    row, sums = np.empty(terms + 2), np.empty((terms + 3, terms + 3))
+    row, sums = empty(terms + 2, np.float64), empty((terms + 3, terms + 3), np.float64)
     for side in range(2):
         for mask in range(2):
             for i in range(terms + 3):

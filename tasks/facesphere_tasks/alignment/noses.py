@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel, vector_kernel
+from facesphere_tasks.allocation import empty, zeros
+from facesphere_tasks.jit import inlined, kernel, vector_kernel
 
 REACH_MM = 27.0
 """About a nose's length: the neighbourhood from which its tip stands out most."""
@@ -28,7 +29,7 @@ def nose_candidates(voxels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
     order = np.argsort(keys)
     keys, voxels = keys[order], voxels.take(order, axis=0)
     smooth, offsets, heights = _protrusion(np.ascontiguousarray(voxels.T), keys)
-    chosen = _peaks(smooth, heights, count)
+    chosen = _peaks(smooth, heights, np.flatnonzero(heights[1] > 0), count)
     return smooth, smooth[chosen], offsets[chosen]
 
 
@@ -39,12 +40,12 @@ def _protrusion(xyz: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     `xyz` is (4, N), sorted by the `keys` of its cells, so the cells around one lie in nine runs.
     """
-    smooth = np.empty((xyz.shape[1], 3), np.float32)
-    offsets = np.zeros((xyz.shape[1], 3), np.float32)
-    heights = np.zeros((2, xyz.shape[1]), np.float32)
-    around = np.empty_like(xyz)
+    smooth = empty((xyz.shape[1], 3), np.float32)
+    offsets = zeros((xyz.shape[1], 3), np.float32)
+    heights = zeros((2, xyz.shape[1]), np.float32)
+    around = empty(xyz.shape, np.float32)
     zero, one = np.float32(0), np.float32(1)
-    runs, stop = np.zeros(9, np.int64), 0
+    runs, stop = zeros(9, np.int64), 0
     while stop < len(keys):
         start, size = stop, 0
         while stop < len(keys) and keys[stop] == keys[start]:
@@ -64,9 +65,9 @@ def _protrusion(xyz: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
             for other in range(size):
                 x, y, z = px - around[0, other], py - around[1, other], pz - around[2, other]
                 squared = x * x + y * y + z * z
-                w = one if squared < np.float32(REACH_MM**2) else zero
+                w = one if squared < np.float32(REACH_MM * REACH_MM) else zero
                 far, dx, dy, dz = far + w, dx + w * x, dy + w * y, dz + w * z
-                w = np.float32(DENOISE_MM**2) - squared
+                w = np.float32(DENOISE_MM * DENOISE_MM) - squared
                 w = w * around[3, other] if w > zero else zero
                 near, sx, sy, sz = near + w, sx + w * x, sy + w * y, sz + w * z
             smooth[point, 0], smooth[point, 1] = px - sx / near, py - sy / near
@@ -78,7 +79,7 @@ def _protrusion(xyz: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
             mx, my, mz = dx / far, dy / far, dz / far
             for other in range(size):
                 x, y, z = px - around[0, other], py - around[1, other], pz - around[2, other]
-                w = one if x * x + y * y + z * z < np.float32(REACH_MM**2) else zero
+                w = one if x * x + y * y + z * z < np.float32(REACH_MM * REACH_MM) else zero
                 x, y, z = w * (x - mx), w * (y - my), w * (z - mz)
                 xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
                 xy, xz, yz = xy + x * y, xz + x * z, yz + y * z
@@ -92,7 +93,7 @@ def _protrusion(xyz: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return smooth, offsets, heights
 
 
-@vector_kernel
+@inlined
 def least_axis(squares: tuple, products: tuple) -> tuple[float, float, float]:
     """The unit normal of points with this scatter matrix, by inverse iteration."""
     xx, yy, zz = squares[0] + 1.0, squares[1] + 1.0, squares[2] + 1.0
@@ -109,11 +110,10 @@ def least_axis(squares: tuple, products: tuple) -> tuple[float, float, float]:
 
 
 @kernel
-def _peaks(voxels: np.ndarray, heights: np.ndarray, count: int) -> np.ndarray:
-    """The highest point by each row of `heights` in turn, away from all chosen before."""
-    left = np.flatnonzero(heights[1] > 0)
+def _peaks(voxels: np.ndarray, heights: np.ndarray, left: np.ndarray, count: int) -> np.ndarray:
+    """Of the points `left`, the highest by each row of `heights` in turn, away from the others."""
     size = len(left)
-    chosen = np.empty(count, np.int64)
+    chosen = empty(count, np.int64)
     for found in range(count):
         if size == 0:
             return chosen[:found]
@@ -125,8 +125,9 @@ def _peaks(voxels: np.ndarray, heights: np.ndarray, count: int) -> np.ndarray:
         for k in range(size):
             squared = 0.0
             for axis in range(3):
-                squared += (voxels[left[k], axis] - voxels[best, axis]) ** 2
+                gap = voxels[left[k], axis] - voxels[best, axis]
+                squared += gap * gap
             left[kept] = left[k]
-            kept += squared > APART_MM**2
+            kept += squared > APART_MM * APART_MM
         size = kept
     return chosen

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.allocation import empty
+from facesphere_tasks.jit import inlined, vector_kernel
 
 FILE = Path(__file__).with_name("reference.npz")
 IDENTITY_MODES, EXPRESSION_MODES = 40, 16
@@ -61,7 +62,7 @@ def reference() -> Reference:
     return Reference(**arrays, outward_modes=outward[:, 0])
 
 
-@vector_kernel
+@inlined
 def grid_cell(x: np.float32, y: np.float32, z: np.float32, shift: np.float32) -> tuple:
     """The flat index of the cell that holds a place, or -1; and how far along it the place lies.
 
@@ -76,7 +77,7 @@ def grid_cell(x: np.float32, y: np.float32, z: np.float32, shift: np.float32) ->
     return cell if inside else np.float32(-1), u - np.floor(u), v - np.floor(v), w - np.floor(w)
 
 
-@vector_kernel
+@inlined
 def skin_distances(
     places: np.ndarray,
     count: int,
@@ -91,7 +92,7 @@ def skin_distances(
     `warp` (3, nodes) is how the skin has moved. A place is moved back, and looked up there. Loops
     that look up alternate with loops that compute, so that those vectorise. All is float32.
     """
-    work = np.empty((13, BLOCK), np.float32)  # a place, a cell, a node, and the cell's corners
+    work = empty((13, BLOCK), np.float32)  # a place, a cell, a node, and the cell's corners
     for start in range(0, count, BLOCK):
         size, first = min(count - start, BLOCK), np.uint64(start)
         for axis in range(3):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import kernel
 from facesphere_tasks.matching.fused import fused_scores
 from facesphere_tasks.matching.likelihood import likelihood_scores
@@ -47,7 +48,7 @@ def _standardise(
     scores: np.ndarray, levels: np.ndarray, usual: np.ndarray, sigma: np.ndarray, out: np.ndarray
 ) -> None:
     """`out` holds each pair's evidence, at which the scale is interpolated, and gets its sigmas."""
-    centres, spreads = np.empty(out.shape[1], np.float32), np.empty(out.shape[1], np.float32)
+    centres, spreads = empty(out.shape[1], np.float32), empty(out.shape[1], np.float32)
     for i in range(len(out)):
         centres[:], spreads[:] = usual[0], sigma[0]
         for k in range(len(levels) - 1):

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.allocation import empty
+from facesphere_tasks.jit import inlined, vector_kernel
 from facesphere_tasks.maps.filters import blur
 from facesphere_tasks.maps.grid import MASK, PIXEL_MM, SIZE, RangeImage
 
@@ -78,7 +79,7 @@ def _count(features: np.ndarray, counts: np.ndarray) -> None:
 def _features(flat: np.ndarray, pixel_mm: float, where: np.ndarray, features: np.ndarray) -> None:
     """Of a flattened map with a margin of two pixels. Derivatives are central differences."""
     width, done, per_mm = SIZE + 4, 0, 1 / (2 * pixel_mm)
-    work = np.empty((len(_LOW), SIZE))
+    work = empty((len(_LOW), SIZE), np.float64)
     for i in range(SIZE):
         size = 0
         for j in range(SIZE):
@@ -112,7 +113,7 @@ def _features(flat: np.ndarray, pixel_mm: float, where: np.ndarray, features: np
         done += size
 
 
-@vector_kernel
+@inlined
 def _angle(y: float, x: float) -> float:
     """`atan2(y, x)` for x ≥ 0. The C library's does not vectorise, and takes ten times as long."""
     ratio, total = min(abs(y), x) / (max(abs(y), x) + 1e-300), 0.0

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty, zeros
 from facesphere_tasks.jit import kernel
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 
@@ -97,7 +98,7 @@ def _encode(
 ) -> None:
     size = codes.shape[1]
     centre = flat[margin:]
-    nibbles = np.empty(size, np.uint16)
+    nibbles = empty(size, np.uint16)
     for bit in range(len(offsets)):
         start, down, right = margin + offsets[bit], fractions[bit, 0], fractions[bit, 1]
         a, b, c, d = (
@@ -129,7 +130,7 @@ def _count(
     histograms: np.ndarray,
 ) -> None:
     for region in range(len(starts) - 1):
-        counts = np.zeros((LAYERS, histograms.shape[2]), np.int32)
+        counts = zeros((LAYERS, histograms.shape[2]), np.int32)
         for pixel in pixels[starts[region] : starts[region + 1]]:
             for layer in range(LAYERS):
                 counts[layer, bins[codes[layer, pixel]]] += 1

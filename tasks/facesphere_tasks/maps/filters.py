@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import vector_kernel
 
 REACH = 3.5
@@ -36,7 +37,7 @@ def blur(images: np.ndarray, sigma: float, step: int = 1) -> np.ndarray:
 def _convolve(matrix: np.ndarray, reach: int, images: np.ndarray, blurred: np.ndarray) -> None:
     """`matrix @ images @ matrix.T` for a Gaussian that is 0 beyond `reach` pixels."""
     size, middle = len(matrix), len(matrix) // 2
-    line, edges = np.empty((2, size + 2 * reach), np.float32), np.empty(size, np.float32)
+    line, edges = empty((2, size + 2 * reach), np.float32), empty(size, np.float32)
     for j in range(size):  # by the border, fewer pixels share the whole weight
         edges[j] = matrix[j, j] / matrix[middle, middle]
     for image in range(len(images)):
@@ -104,7 +105,7 @@ def hole_filler(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 def _halve(matrix: np.ndarray, known: np.ndarray, values: np.ndarray, half: np.ndarray) -> None:
     """`matrix @ (known * values) @ matrix.T`, for a Gaussian of six pixels and a step of two."""
     size = len(known)
-    line = np.empty(size + 4, np.float32)
+    line = empty(size + 4, np.float32)
     for i in range(size // 2):
         for j in range(size + 4):
             line[j] = 0
@@ -124,7 +125,7 @@ def _halve(matrix: np.ndarray, known: np.ndarray, values: np.ndarray, half: np.n
 def _blend(known: np.ndarray, values: np.ndarray, coarse: np.ndarray, filled: np.ndarray) -> None:
     """Fill in `values` as far as they are known, and else `coarse`, enlarged linearly."""
     half, near, far = len(coarse), np.float32(0.75), np.float32(0.25)
-    line, wide = np.empty(half + 2, np.float32), np.empty(2 * half, np.float32)
+    line, wide = empty(half + 2, np.float32), empty(2 * half, np.float32)
     for i in range(2 * half):
         other = min(max(i // 2 + (1 if i % 2 else -1), 0), half - 1)
         for j in range(half):

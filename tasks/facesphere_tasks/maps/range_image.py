@@ -10,7 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel, signed, vector_kernel
+from facesphere_tasks.allocation import empty
+from facesphere_tasks.jit import inlined, kernel, signed, vector_kernel
 from facesphere_tasks.maps.filters import blur, broad_blur, hole_filler, median
 from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, X, Y
 
@@ -125,7 +126,7 @@ def _not_skin(
 @vector_kernel
 def _steepness(depth: np.ndarray, steepness: np.ndarray) -> None:
     """Fill in the surface's area over each pixel's, from slopes as `np.gradient` takes them."""
-    across, half = np.empty(SIZE, np.float32), np.float32(0.5)
+    across, half = empty(SIZE, np.float32), np.float32(0.5)
     for i in range(SIZE):
         above, below = max(i - 1, 0), min(i + 1, SIZE - 1)
         per_row = np.float32(1 / (below - above))
@@ -134,7 +135,7 @@ def _steepness(depth: np.ndarray, steepness: np.ndarray) -> None:
         across[0], across[-1] = depth[i, 1] - depth[i, 0], depth[i, -1] - depth[i, -2]
         for j in range(SIZE):
             down = (depth[below, j] - depth[above, j]) * per_row
-            squared = (across[j] * across[j] + down * down) * np.float32(PIXEL_MM**-2)
+            squared = (across[j] * across[j] + down * down) * np.float32(1 / (PIXEL_MM * PIXEL_MM))
             steepness[i, j] = np.sqrt(np.float32(1) + squared)
 
 
@@ -177,7 +178,7 @@ def _heights(
     return signed(count)
 
 
-@kernel
+@inlined
 def _pixel(row: float, column: float) -> np.uint32:
     """The flat index."""
     return np.uint32(int(row) * SIZE + int(column))
@@ -189,7 +190,7 @@ def _front(image: np.ndarray) -> np.ndarray:
 
     Like a median it ignores spikes; unlike one, it also ignores the inside of a mesh's mouth.
     """
-    result = np.empty((SIZE, SIZE), np.float32)
+    result = empty((SIZE, SIZE), np.float32)
     for i in range(SIZE):
         for j in range(SIZE):
             result[i, j] = image[i, j]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.maps.grid import MASK, PIXEL_MM, SIZE
 
@@ -15,12 +16,14 @@ def shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """(SIZE, SIZE, 3) uint8: the face lit from the upper left, blue where it was filled in."""
     if depth.shape != MASK.shape or seen.shape != MASK.shape:
         raise ValueError(f"a range image is {SIZE} × {SIZE}, not {depth.shape}")
-    return _shade(depth.astype(np.float32), seen.astype(np.uint8))
+    picture = np.full((SIZE, SIZE, 3), 255, np.uint8)
+    _shade(depth.astype(np.float32), seen.astype(np.uint8), picture)
+    return picture
 
 
 @vector_kernel
-def _shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    picture, light = np.full((SIZE, SIZE, 3), 255, np.uint8), np.empty(SIZE, np.float32)
+def _shade(depth: np.ndarray, seen: np.ndarray, picture: np.ndarray) -> None:
+    light = empty(SIZE, np.float32)
     per_mm, (leftwards, above, ahead) = np.float32(0.5 / PIXEL_MM), _LAMP
     for i in range(1, SIZE - 1):  # the mask does not reach the border
         for j in range(1, SIZE - 1):
@@ -33,4 +36,3 @@ def _shade(depth: np.ndarray, seen: np.ndarray) -> np.ndarray:
                 level = np.uint8(255 * min(max(light[j], 0), 1))
                 for channel in range(3):
                     picture[i, j, channel] = _COLOURS[np.uint8(seen[i, j] > 0), level, channel]
-    return picture

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, Y
 
@@ -99,7 +100,7 @@ def _cast(
     By bisection. `depth` is flat. It is read in a loop of its own, so that the others vectorise.
     """
     per_mm, least, most = np.float32(1 / PIXEL_MM), np.float32(0), np.float32(SIZE - 1.001)
-    work = np.empty((7, CELLS), np.float32)  # two fractions, a pixel, and the four depths there
+    work = empty((7, CELLS), np.float32)  # two fractions, a pixel, and the four depths there
     for a in range(CELLS):
         step = distances[a, 0] / np.float32(3)
         for _ in range(12):

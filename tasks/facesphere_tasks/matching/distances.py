@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import kernel
-from facesphere_tasks.lanes import REGISTER_LANES, aligned, loaders, read_only, total
+from facesphere_tasks.lanes import REGISTER_LANES, loaders, read_only, total
 
 LANES = REGISTER_LANES
 load, _, every = loaders(LANES)
@@ -90,13 +91,13 @@ def _mirror(square: np.ndarray) -> None:
 def _reciprocals(histograms: np.ndarray, unit: float) -> np.ndarray:
     """Padded with empty bins and rows, to the counts that `_harmonic_sums` takes."""
     rows, bins = histograms.shape
-    empty, scale = np.float32(2.0**_RANGE), np.float32(unit)
-    padded = aligned(rows + -rows % 4, bins + -bins % (_TERMS * LANES))
-    padded[rows:], padded[:, bins:] = empty, empty
+    vacant, scale = np.float32(2.0**_RANGE), np.float32(unit)
+    padded = empty((rows + -rows % 4, bins + -bins % (_TERMS * LANES)), np.float32)
+    padded[rows:], padded[:, bins:] = vacant, vacant
     for row in range(rows):
         for k in range(bins):
             value = scale / abs(histograms[row, k])
-            padded[row, k] = empty if value > empty else value
+            padded[row, k] = vacant if value > vacant else value
     return padded
 
 
@@ -117,7 +118,7 @@ def _add_chi_square(
 
 @kernel
 def _with_themselves(rows: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(rows))
+    sums = empty(len(rows), np.float64)
     for row in range(len(rows)):
         sums[row] = _harmonic_sums(rows, row - row % 4, rows, row)[row % 4]
     return sums

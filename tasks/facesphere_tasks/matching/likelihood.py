@@ -13,7 +13,8 @@ cannot outvote the rest.
 
 import numpy as np
 
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.allocation import empty, zeros
+from facesphere_tasks.jit import kernel, signed
 from facesphere_tasks.lanes import bits_and_mantissa, loaders, read_only, store, total
 
 CODE = LANES = 16
@@ -72,14 +73,15 @@ def expectation_terms(templates: np.ndarray) -> np.ndarray:
 
 @kernel
 def _panels(blocks: np.ndarray, width: int, factor: float) -> np.ndarray:
-    """(panels, blocks, BLOCK, width), padded with ones: so many scans side by side.
+    """(panels, blocks, BLOCK, width), padded with the first scan: so many scans side by side.
 
     The codes are multiplied by `factor`, a variance gains its code's squared length, and a credit
     is given in bits.
     """
-    panels = np.ones((-(-len(blocks) // width), blocks.shape[1], BLOCK, width), np.float32)
-    for scan in range(len(blocks)):
-        panel, lane = panels[scan // width], np.uintp(scan % width)
+    panels = empty((-(-len(blocks) // width), blocks.shape[1], BLOCK, width), np.float32)
+    for place in range(len(panels) * width):
+        panel, lane = panels[place // width], np.uintp(place % width)
+        scan = place if place < len(blocks) else 0
         for block in range(blocks.shape[1]):
             code = load(blocks, (scan * blocks.shape[1] + block) * BLOCK)
             for k in range(CODE):
@@ -93,12 +95,11 @@ def _panels(blocks: np.ndarray, width: int, factor: float) -> np.ndarray:
 @kernel
 def _score(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of blocks. The scores are padded to whole panels."""
-    rows = _panels(first, _ROWS, 1)
-    scores = np.empty((len(rows) * _ROWS, len(second) + -len(second) % LANES), np.float32)
-    squares, blocks = np.empty((_RUN, _ROWS, LANES), np.float32), first.shape[1]
+    rows = _panels(first, signed(_ROWS), 1.0)
+    scores = zeros((len(rows) * _ROWS, len(second) + -len(second) % LANES), np.float32)
+    squares, blocks = empty((_RUN, _ROWS, LANES), np.float32), first.shape[1]
     for left in range(0, len(second), _CACHED * LANES):
-        columns = _panels(second[left : left + _CACHED * LANES], LANES, -2)
-        scores[:, left : left + _CACHED * LANES] = 0
+        columns = _panels(second[left : left + _CACHED * LANES], signed(LANES), -2.0)
         for i in range(len(rows)):
             for j in range(len(columns)):
                 corner = i * _ROWS * scores.shape[1] + left + j * LANES

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import vector_kernel
 from facesphere_tasks.maps.filters import blur
 from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE
@@ -117,7 +118,6 @@ def _register(depth: np.ndarray, seen: np.ndarray, anchors: np.ndarray) -> np.nd
     return fit[:, :3]
 
 
-@vector_kernel
 def _sample(
     depth: np.ndarray, unsmoothed: np.ndarray, seen: np.ndarray, places: np.ndarray
 ) -> np.ndarray:
@@ -125,14 +125,21 @@ def _sample(
 
     The images (N, side, side) span the range image, at any resolution.
     """
-    side = depth.shape[1]
+    images = (image.reshape(len(image), -1) for image in (depth, unsmoothed, seen))
+    return _sample_flat(depth.shape[1], *images, places)
+
+
+@vector_kernel
+def _sample_flat(
+    side: int, depth: np.ndarray, unsmoothed: np.ndarray, seen: np.ndarray, places: np.ndarray
+) -> np.ndarray:
     shrink = np.float32(SIZE / side)
     pixel, corner = shrink * np.float32(PIXEL_MM), (shrink - np.float32(1)) / np.float32(2)
     middle_column = (np.float32(NOSE_COLUMN) - corner) / shrink
     middle_row = (np.float32(NOSE_ROW) - corner) / shrink
     one, last = np.float32(1), np.float32(side - 2.001)
-    values, count = np.empty((len(depth), 5, places.shape[2]), np.float32), places.shape[2]
-    corners, (u, v) = np.empty(count, np.uint32), np.empty((2, count), np.float32)
+    values, count = empty((len(depth), 5, places.shape[2]), np.float32), places.shape[2]
+    corners, u, v = empty(count, np.uint32), empty(count, np.float32), empty(count, np.float32)
     right, below = np.uintp(1), np.uintp(side)
     for face in range(len(depth)):
         for place in range(count):
@@ -143,7 +150,7 @@ def _sample(
             top, left = np.int32(row), np.int32(column)
             corners[place] = top * side + left
             u[place], v[place] = column - np.float32(left), row - np.float32(top)
-        z, raw, shown = depth[face].ravel(), unsmoothed[face].ravel(), seen[face].ravel()
+        z, raw, shown = depth[face], unsmoothed[face], seen[face]
         out = values[face]
         for place in range(count):
             across = up = known = fine = broad = np.float32(0)

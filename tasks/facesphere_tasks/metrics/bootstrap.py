@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from facesphere_tasks.allocation import empty
 from facesphere_tasks.jit import kernel
 from facesphere_tasks.metrics.identification import Searches
 from facesphere_tasks.metrics.impostors import Impostors
@@ -68,7 +69,7 @@ def _rates(
     Genuine pairs ascend, each with its `owner` and the numbers of impostor pairs that reach it and
     of genuine pairs that are `lower`. Impostor pairs, of a `first` and a `second` person, descend.
     """
-    accepts, rejects = np.empty(len(weights) + 1), np.empty(len(owner) + 1)
+    accepts, rejects = empty(len(weights) + 1, np.float64), empty(len(owner) + 1, np.float64)
     impostors = genuine = 0.0
     for pair in range(len(weights)):
         accepts[pair] = impostors

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from facesphere_tasks.allocation import empty, zeros
 from facesphere_tasks.jit import kernel
 
 HEADLINE_FAR = 0.001
@@ -98,8 +99,8 @@ def _rungs(
     starts: np.ndarray,
 ) -> np.ndarray:
     """How many scores reach no genuine score, one, two, and so on. An empty mask holds all."""
-    rungs, one = np.zeros(len(genuine) + 1, np.int64), np.uintp(1)
-    own, cells = np.empty(scores.shape[1] + 1, np.float32), np.empty(scores.shape[1], np.uint32)
+    rungs, one = zeros(len(genuine) + 1, np.int64), np.uintp(1)
+    own, cells = empty(scores.shape[1] + 1, np.float32), empty(scores.shape[1], np.uint32)
     for i in range(len(scores)):
         row = scores[i]
         if len(held):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facesphere_tasks.allocation import zeros
 from facesphere_tasks.jit import kernel, vector_kernel
 from facesphere_tasks.selection.blocks import Moments, person_bounds
 
@@ -109,7 +110,7 @@ def _manhattan(a: np.ndarray, b: np.ndarray, symmetric: bool, out: np.ndarray) -
 def _weighted_differences(
     a: np.ndarray, b: np.ndarray, shares: np.ndarray, weights: np.ndarray
 ) -> None:
-    partial = np.zeros(a.shape[1], np.float32)
+    partial = zeros(a.shape[1], np.float32)
     for j in range(0, len(b), 4):
         for i in range(len(a)):
             w0, w1, w2, w3 = shares[i, j], shares[i, j + 1], shares[i, j + 2], shares[i, j + 3]
