@@ -39,9 +39,33 @@ def _libraries(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@shared
-def one_native_thread() -> AbstractContextManager[object]:
-    """More BLAS threads would compete with Dask's, and change the last bits of a result."""
-    import scipy.linalg  # noqa: F401  # its own BLAS, which Numba uses, must be loaded to be held
+class _OneNativeThread:
+    """As a `shared` context, but it takes hold again if SciPy is imported meanwhile."""
 
-    return _libraries(len(sys.modules)).limit(limits=1)
+    def __init__(self) -> None:
+        self._users, self._undo, self._turn = 0, ExitStack(), threading.Lock()
+        self._has_scipy = False
+
+    def __enter__(self) -> None:
+        with self._turn:
+            has_scipy = "scipy.linalg" in sys.modules
+            if not self._users or has_scipy != self._has_scipy:
+                self._undo.enter_context(_libraries(len(sys.modules)).limit(limits=1))
+            self._users, self._has_scipy = self._users + 1, has_scipy
+
+    def __exit__(self, *error: object) -> None:
+        with self._turn:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+_one_native_thread = _OneNativeThread()
+
+
+def one_native_thread() -> AbstractContextManager[None]:
+    """More BLAS threads would compete with Dask's, and change the last bits of a result.
+
+    SciPy has a BLAS of its own, which is held only if it was imported before.
+    """
+    return _one_native_thread

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from facesphere_tasks import normal
 from facesphere_tasks.alignment import cloud, coarse, fit, likeness, noses, residuals
 from facesphere_tasks.collection import fits, sigmas
 from facesphere_tasks.descriptors import geometry, patterns
@@ -49,7 +50,7 @@ def _cloud() -> None:
 
 
 def _scores() -> None:
-    likelihood.likelihood_scores(*np.ones((2, 1, surface.LENGTH), np.float32))
+    normal.rate_at(likelihood.likelihood_scores(*np.ones((2, 1, surface.LENGTH), np.float32)))
 
 
 def _templates() -> None:

@@ -9,8 +9,7 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import inlined, kernel
+from facesphere_tasks.jit import empty, inlined, kernel
 
 
 def rotation_from_angles(yaw: float, pitch: float, roll: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from facesphere_tasks.jit import kernel
 def double(x):
     return 2 * x
 
-print(double(21), sum(double.stats.cache_hits.values()))
+print(double(21), sum(double.compiled.stats.cache_hits.values()))
 """
 
 

@@ -15,8 +15,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import numba
-
 from facesphere.cluster.pool import python_process
 from facesphere.study.files import digest
 from facesphere.threads import one_native_thread
@@ -38,7 +36,7 @@ def compile_kernels(groups: Sequence[str], processes: int | None = None) -> None
         if not (groups := uncompiled(*groups)):
             return
         claims = stack.enter_context(tempfile.TemporaryDirectory(prefix="facesphere-"))
-        cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         helpers = []
         for _ in range(min(processes or cores, cores, MOST_PROCESSES) - 1):
             helper = python_process(
@@ -61,7 +59,7 @@ def compile_kernels(groups: Sequence[str], processes: int | None = None) -> None
 def _mark(group: str) -> Path:
     """The file that says that a group is compiled. An upgrade has new ones."""
     source = Path(jit.__file__)
-    installation = digest(str(source), source.stat().st_mtime, sys.version, numba.__version__)
+    installation = digest(str(source), source.stat().st_mtime, sys.version)
     return Path(jit.cache_folder(), f"rehearsed_{installation}", group)
 
 

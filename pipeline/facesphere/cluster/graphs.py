@@ -46,6 +46,8 @@ def _replaced(nest: Any, kind: type, replace: Callable[[Any], Any]) -> Any:
 
 def _call(function: Callable[..., Any], lazy: int, *values: Any) -> Any:
     """On one thread: however a worker was started, it then rounds as every other does."""
+    import scipy.linalg  # noqa: F401  # so that its BLAS is held too
+
     outages.waits.set(True)  # the client has reached the store, even if this process has not
     with one_native_thread():
         return function(*_replaced(values[lazy:], _Place, values.__getitem__))

@@ -76,7 +76,7 @@ def _load(modules: tuple[str, ...]) -> None:
     for name in ("distributed", "scipy.linalg", "zarr", *modules):
         with suppress(ImportError):  # then a task that needs it will say so
             import_module(name)
-    import_module("numba.core.registry").cpu_target.target_context.refresh()
+    import_module("facesphere_tasks.normal").rate_at(0)  # the first kernel sets Numba up
     gc.freeze()
     gc.enable()
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import kernel, vector_kernel
+from facesphere_tasks.jit import empty, kernel, vector_kernel
 
 BLOCK = 256
 

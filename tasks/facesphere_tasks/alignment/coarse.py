@@ -18,8 +18,7 @@ from facesphere_tasks.alignment.reference import (
     grid_cell,
     reference,
 )
-from facesphere_tasks.allocation import empty, zeros
-from facesphere_tasks.jit import inlined, signed, vector_kernel
+from facesphere_tasks.jit import empty, inlined, signed, vector_kernel, zeros
 from facesphere_tasks.rotations import in_frame, rotation_matrix
 
 NOSE_MM, PATCH_MM = 30.0, 70.0

@@ -12,8 +12,7 @@ import numpy as np
 from facesphere_tasks.alignment.fit import Fit, solve
 from facesphere_tasks.alignment.reference import IDENTITY_MODES
 from facesphere_tasks.alignment.residuals import AROUND, HEIGHT, Residuals, oval
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import empty, vector_kernel
 
 CLOSE_MM = 3.0
 LEAST_MIDDLE = 0.45

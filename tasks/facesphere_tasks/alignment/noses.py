@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty, zeros
-from facesphere_tasks.jit import inlined, kernel, vector_kernel
+from facesphere_tasks.jit import empty, inlined, kernel, vector_kernel, zeros
 
 REACH_MM = 27.0
 """About a nose's length: the neighbourhood from which its tip stands out most."""

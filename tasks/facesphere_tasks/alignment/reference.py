@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import inlined, vector_kernel
+from facesphere_tasks.jit import empty, inlined, vector_kernel
 
 FILE = Path(__file__).with_name("reference.npz")
 IDENTITY_MODES, EXPRESSION_MODES = 40, 16

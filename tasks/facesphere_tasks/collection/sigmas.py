@@ -4,13 +4,12 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtri
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import empty, kernel
 from facesphere_tasks.matching.fused import fused_scores
 from facesphere_tasks.matching.likelihood import likelihood_scores
 from facesphere_tasks.matching.surface import built_in_calibration, evidence
+from facesphere_tasks.normal import sigmas_at
 
 TILE = 2048
 _ANCHOR = 1e-4
@@ -22,7 +21,7 @@ Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def sigma_at(rate: float) -> float:
     """What this share of the pairs of different people exceeds."""
-    return float(-ndtri(min(rate, 0.5)))
+    return float(sigmas_at(min(rate, 0.5)))
 
 
 def built_in_sigmas(first: np.ndarray, second: np.ndarray) -> np.ndarray:

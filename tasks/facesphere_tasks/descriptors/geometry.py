@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import inlined, vector_kernel
+from facesphere_tasks.jit import empty, inlined, vector_kernel
 from facesphere_tasks.maps.filters import blur
 from facesphere_tasks.maps.grid import MASK, PIXEL_MM, SIZE, RangeImage
 

@@ -4,8 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty, zeros
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import empty, kernel, zeros
 from facesphere_tasks.maps.grid import MASK, RangeImage, X, Y
 
 VERSION = 1

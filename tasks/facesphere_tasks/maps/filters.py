@@ -6,8 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import empty, vector_kernel
 
 REACH = 3.5
 """Standard deviations, past which a Gaussian counts as 0."""

@@ -10,8 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import inlined, kernel, signed, vector_kernel
+from facesphere_tasks.jit import empty, inlined, kernel, signed, vector_kernel
 from facesphere_tasks.maps.filters import blur, broad_blur, hole_filler, median
 from facesphere_tasks.maps.grid import MASK, NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE, RangeImage, X, Y
 

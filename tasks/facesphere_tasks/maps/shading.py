@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import empty, vector_kernel
 from facesphere_tasks.maps.grid import MASK, PIXEL_MM, SIZE
 
 _LAMP = np.float32(0.3), np.float32(0.4), np.float32(0.87)

@@ -1,9 +1,11 @@
 """From a pair's score and evidence to the false accept rate (FAR) that they stand for, and back."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # which loads `special` on first use: an unchanged `extract` never does
+
+from facesphere_tasks.normal import rate_at, sigmas_at
 
 LEAST_FAR = 1e-15
 _ERRORS_TO_MEASURE = 20
@@ -33,30 +35,23 @@ class Calibration(NamedTuple):
             above = np.interp(evidence, self.evidence, rung)
             reached = reached + step * np.clip((scores - below) / (above - below), 0, 1)
             below = above
-        return scipy.special.ndtr(-reached)
+        return rate_at(reached)
 
     def threshold(self, far: float | np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """The score above which `far` is not exceeded."""
-        if np.ndim(far) == 0 and np.size(evidence) > len(self.evidence) and far < 1:
-            return np.interp(evidence, self.evidence, self.threshold(far, self.evidence))
         sigmas, thresholds = self._ladder()
-        wanted, score = (
-            -scipy.special.ndtri(np.minimum(far, 1)),
-            np.interp(evidence, self.evidence, thresholds[0]),
-        )
-        for start, step, rise in zip(
-            sigmas, np.diff(sigmas), np.diff(thresholds.T).T, strict=False
+        # The threshold at each level of evidence, and then between the levels.
+        levels = [np.interp(sigmas_at(np.minimum(far, 1)), sigmas, own) for own in thresholds.T]
+        score = levels[0] + np.zeros(np.shape(evidence))
+        for (low, high), (below, above) in zip(
+            pairwise(self.evidence), pairwise(levels), strict=True
         ):
-            climbed = np.clip((wanted - start) / step, 0, 1)
-            score = score + climbed * np.interp(evidence, self.evidence, rise)
+            score += np.interp(evidence, [low, high], [0, 1]) * (above - below)
         return np.where(np.less(far, 1), score, -np.inf)
 
     def _ladder(self) -> tuple[np.ndarray, np.ndarray]:
         """Normal quantiles from a rate of nearly 1 to `LEAST_FAR`, and their rising scores."""
-        sigmas, end = (
-            -scipy.special.ndtri(self.rates.astype(float)),
-            -scipy.special.ndtri(LEAST_FAR),
-        )
+        sigmas, end = sigmas_at(self.rates), sigmas_at(LEAST_FAR)
         thresholds = np.maximum.accumulate(self.thresholds) + 1e-3 * sigmas[:, None]
         start = min(int(np.searchsorted(sigmas, sigmas[-1] - 1.5)), len(sigmas) - 2)
         slope = (thresholds[-1] - thresholds[start]) / (sigmas[-1] - sigmas[start])

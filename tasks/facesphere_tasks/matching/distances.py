@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import empty, kernel
 from facesphere_tasks.lanes import REGISTER_LANES, loaders, read_only, total
 
 LANES = REGISTER_LANES

@@ -13,8 +13,7 @@ cannot outvote the rest.
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty, zeros
-from facesphere_tasks.jit import kernel, signed
+from facesphere_tasks.jit import empty, kernel, signed, zeros
 from facesphere_tasks.lanes import bits_and_mantissa, loaders, read_only, store, total
 
 CODE = LANES = 16

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import vector_kernel
+from facesphere_tasks.jit import empty, vector_kernel
 from facesphere_tasks.maps.filters import blur
 from facesphere_tasks.maps.grid import NOSE_COLUMN, NOSE_ROW, PIXEL_MM, SIZE
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facesphere_tasks.allocation import empty
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import empty, kernel
 from facesphere_tasks.metrics.identification import Searches
 from facesphere_tasks.metrics.impostors import Impostors
 from facesphere_tasks.metrics.tally import Pairs

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facesphere_tasks.allocation import empty, zeros
-from facesphere_tasks.jit import kernel
+from facesphere_tasks.jit import empty, kernel, zeros
 
 HEADLINE_FAR = 0.001
 ENOUGH_ERRORS = 10

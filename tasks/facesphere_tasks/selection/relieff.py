@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesphere_tasks.allocation import zeros
-from facesphere_tasks.jit import kernel, vector_kernel
+from facesphere_tasks.jit import kernel, vector_kernel, zeros
 from facesphere_tasks.selection.blocks import Moments, person_bounds
 
 

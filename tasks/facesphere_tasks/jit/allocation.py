@@ -1,8 +1,8 @@
-"""New arrays inside a kernel.
+"""The intrinsics behind `empty` and `zeros`.
 
-Numba compiles `np.empty` and `np.zeros` anew for each shape and type, which doubles the time that
-a small kernel takes to compile. These are written straight into the kernel. They take a shape and
-a type, as NumPy's do, and the array starts at a cache line: a load across two lines costs double.
+Numba compiles NumPy's anew for each shape and type, which doubles the time that a small kernel
+takes to compile. These are written straight into the kernel. The array starts at a cache line,
+since a load across two lines costs double.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ from numba.np.arrayobj import populate_array
 CACHE_LINE = 64
 
 
-def _allocator(is_zeroed: bool) -> Any:
+def allocator(is_zeroed: bool) -> Any:
     @extending.intrinsic
     def allocate(typer: Any, shape: Any, dtype: Any) -> Any:
         is_tuple = isinstance(shape, types.BaseTuple)
@@ -42,6 +42,3 @@ def _allocator(is_zeroed: bool) -> Any:
         return result(shape, dtype), build
 
     return allocate
-
-
-empty, zeros = _allocator(is_zeroed=False), _allocator(is_zeroed=True)

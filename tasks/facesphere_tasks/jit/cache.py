@@ -1,52 +1,22 @@
-"""How every hot loop is compiled."""
+"""Where compiled kernels are kept, and what decides whether a kept one will do."""
 
 import hashlib
 import os
-import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import locket
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
-F = TypeVar("F", bound=Callable[..., object])
 PACKAGE = "facesphere_tasks"
-_REORDERED = {"reassoc", "contract", "arcp", "nsz", "afn"}
-signed = cast(Callable[[Any], int], np.int64)
-"""Kernels count in unsigned numbers, which spares each look-up a test for a negative index.
-Compiled, `int()` would leave them unsigned."""
 
 
-def kernel(function: F) -> F:
-    """Compile on first use, without the GIL, and keep the result on disk."""
-    return _cached(_compiled(function, fastmath=False))
-
-
-def vector_kernel(function: F) -> F:
-    """As `kernel`, but sums may be reordered so that loops vectorise. NaN keeps its meaning."""
-    return _cached(_compiled(function, fastmath=_REORDERED))
-
-
-def inlined(function: F) -> F:
-    """A part of the vector kernels that call it. Python cannot call it.
-
-    It is compiled into each, and never kept alone: it would round otherwise once it was loaded.
-    """
-    return _compiled(function, fastmath=_REORDERED, forceinline=True, no_cpython_wrapper=True)
-
-
-def cache_folder() -> str:
-    """A folder for each host: hosts that share one over NFS can leave it inconsistent."""
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(caches, "facesphere")
-    return os.path.join(root, socket.gethostname())
-
-
-class _HostCache(FunctionCache):
+class HostCache(FunctionCache):
     """Numba keeps a kernel in two files, so the processes of a host take turns at them.
 
     A cache that cannot be read or written, or is damaged, costs a compilation and nothing else.
@@ -54,9 +24,9 @@ class _HostCache(FunctionCache):
     class: pyproject.toml pins Numba, and tests/tasks/test_jit.py covers each override.
     """
 
-    def __init__(self, function: Callable[..., object]) -> None:
+    def __init__(self, function: Callable[..., object], folder: str) -> None:
         config: Any = numba.config
-        usual, config.CACHE_DIR = config.CACHE_DIR, cache_folder()
+        usual, config.CACHE_DIR = config.CACHE_DIR, folder
         try:
             super().__init__(function)
         finally:
@@ -71,9 +41,11 @@ class _HostCache(FunctionCache):
         return locket.lock_file(os.path.join(self.cache_path, "lock"))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it could compile, which takes a fifth of a second."""
+        rtsys.initialize(target_context)
         with suppress(OSError), self._turn():
             try:
-                return super().load_overload(sig, target_context)
+                return self._load_overload(sig, target_context)
             except Exception:  # unpickling a damaged file can raise nearly anything
                 self.flush()
         return None
@@ -104,14 +76,3 @@ def _ingredients(value: Any, seen: set[object]) -> Iterator[bytes]:
         ours = [m for m in named if isinstance(m, ModuleType) and m.__name__.startswith(PACKAGE)]
         named += [getattr(module, name, None) for module in ours for name in names]
         yield from _ingredients((value.__code__, value.__defaults__, *named), seen)
-
-
-def _compiled(function: F, **options: Any) -> F:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, numba.jit(**options)(function))
-
-
-def _cached(compiled: Any) -> Any:
-    with suppress(RuntimeError):  # raised where no folder is writable
-        compiled._cache = _HostCache(compiled.py_func)
-    return compiled
