@@ -14,8 +14,9 @@ from facesphere.methods.registry import choose_methods
 from facesphere.papers.experiments import paper_results
 from facesphere.papers.published import headline_figures
 from facesphere.progress import Monitor
+from facesphere.report.plotter import plotter
 from facesphere.report.portraits import thumbnails_graph
-from facesphere.report.writing import drawing, write_reports
+from facesphere.report.writing import plots_of, write_reports
 from facesphere.study import ScanTable, Snapshot, editing
 
 
@@ -61,8 +62,9 @@ def evaluate(study, settings, client=None, paper=False, methods=(), report=False
 
 
 def write_pages(draft, results):
-    with drawing() as draw:
-        write_reports(draft, results, draw(results), thumbnails_graph(draft).compute())
+    with plotter() as draw:
+        svgs = draw(plots_of(results), ["svg"])
+        write_reports(draft, results, svgs, thumbnails_graph(draft).compute())
 
 
 def files_of(folder, unfinished_too=False):

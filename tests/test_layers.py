@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    ["errors", "words", "threads"],
+    ["errors", "words", "threads", "processes"],
     ["settings", "progress"],
     ["study", "datasets"],
     ["cluster"],

@@ -121,11 +121,12 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
     from facesphere.papers.experiments import paper_results
     from facesphere.papers.published import headline_figures
     from facesphere.recognition.auditing import labels_graph, note_suspects
+    from facesphere.report.plotter import plotter
     from facesphere.report.portraits import thumbnails_graph
-    from facesphere.report.writing import drawing, write_reports
+    from facesphere.report.writing import plots_of, write_reports
 
     methods = request.additions.methods(request.methods, draft.scans)
-    with drawing() as draw:
+    with plotter() as draw:
         with monitor.during("Evaluating"):
             evaluation = evaluate(draft, settings, methods, split, cluster)
             results = evaluation.results
@@ -135,7 +136,7 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
             papers = paper_results(draft, settings, evaluation, cluster) if wanted else None
         results = strict(results | {"published": headline_figures(), "paper": papers})
         with monitor.during("Checking the labels, and writing the report"):
-            plots = draw(results)
+            plots = draw(plots_of(results), ["svg"])
             fits, faces = cluster.compute("review", (labels_graph(draft), thumbnails_graph(draft)))
             note_suspects(draft, results, fits)
             write_reports(draft, results, plots, faces)

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from facesphere.cluster.pool import python_process
+from facesphere.processes import cores, python_process
 from facesphere.study.files import digest
 from facesphere.threads import one_native_thread
 from facesphere_tasks import jit
@@ -36,9 +36,8 @@ def compile_kernels(groups: Sequence[str], processes: int | None = None) -> None
         if not (groups := uncompiled(*groups)):
             return
         claims = stack.enter_context(tempfile.TemporaryDirectory(prefix="facesphere-"))
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         helpers = []
-        for _ in range(min(processes or cores, cores, MOST_PROCESSES) - 1):
+        for _ in range(min(processes or MOST_PROCESSES, cores(), MOST_PROCESSES) - 1):
             helper = python_process(
                 "facesphere_tasks.rehearsals", claims, *groups, stderr=subprocess.DEVNULL
             )

@@ -25,6 +25,7 @@ from distributed.system import MEMORY_LIMIT
 from tornado.routing import Matcher, PathMatches, Rule
 from tornado.web import RequestHandler
 
+from facesphere.cluster.keys import new_keys
 from facesphere.cluster.overview import Overview
 from facesphere.cluster.pool import Pool
 from facesphere.progress import Monitor
@@ -70,7 +71,7 @@ class LocalCluster:
         private = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="facesphere-", ignore_cleanup_errors=True)
         )
-        keys = _new_keys(Path(private))
+        keys = new_keys(Path(private))
         config = CONFIG | {"distributed.worker.profile.enabled": profile}
         worker = LOOPBACK | {"local_directory": private}  # where it would spill faces
         security = Security(**keys)
@@ -112,17 +113,6 @@ class LocalCluster:
             Rule(_FirstVisit(scheduler), _Forbidden),
         ]
         return f"http://127.0.0.1:{scheduler.http_server.port}/{secret}/progress"
-
-
-def _new_keys(folder: Path) -> dict[str, Any]:
-    """The keywords of a `Security`. Given a key as text, Dask would put it in a readable file."""
-    made, key, certificate = Security.temporary(), folder / "key.pem", folder / "certificate.pem"
-    key.write_text(made.tls_client_key)
-    certificate.write_text(made.tls_client_cert)
-    keys: dict[str, Any] = {"require_encryption": True, "tls_ca_file": str(certificate)}
-    for role in ("client", "scheduler", "worker"):
-        keys |= {f"tls_{role}_key": str(key), f"tls_{role}_cert": str(certificate)}
-    return keys
 
 
 class _Forbidden(RequestHandler):

@@ -3,33 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import sys
 from contextlib import suppress
 from typing import Any
 
 from facesphere.errors import FacesphereError
+from facesphere.processes import python_process
 
-ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**25}
-"""By default glibc returns each scan's arrays to the system, and faults them in again."""
-ONE_THREAD = {f"{name}_NUM_THREADS": 1 for name in ("OMP", "MKL", "OPENBLAS")}
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 """Windows cannot fork, and the libraries of macOS may crash in a fork."""
-
-
-def python_process(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-    """Run a module in a new Python that finds what this one finds. `options` are `Popen`'s."""
-    environment = {name: str(value) for name, value in (ALLOCATOR | ONE_THREAD).items()}
-    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
-        env=os.environ | environment,
-        # Ctrl-C is for this process, which stops the other itself.
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        **options,
-    )
 
 
 class Pool:

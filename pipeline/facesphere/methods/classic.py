@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facesphere.cluster.graphs import task
-from facesphere.methods import selection
 from facesphere.methods.method import Features, Method, Model, TrainingSet
+from facesphere.methods.selection import Selection, depth_whitening
 from facesphere_tasks.descriptors.geometry import FEATURES
 from facesphere_tasks.descriptors.harmonics import degrees_and_orders
 from facesphere_tasks.matching.distances import chi_square, cosine_scores, euclidean
@@ -66,12 +66,9 @@ def _depth_components(features: Features, model: Model) -> np.ndarray:
 
 
 def _train_relieff(training: TrainingSet, settings: Settings) -> Delayed:
-    options = settings.selection
-    weights = selection.relieff_weights(
-        training.features["shf"], training.subjects, options.neighbours
-    )
-    order = task("order_relieff", descending, weights)
-    return _subset(training, order, options.relieff_size)
+    options, selection = settings.selection, Selection(training, "shf")
+    order = task("order_relieff", descending, selection.relieff_weights(options.neighbours))
+    return _subset(selection, order, options.relieff_size)
 
 
 def descending(weights: np.ndarray) -> np.ndarray:
@@ -79,17 +76,14 @@ def descending(weights: np.ndarray) -> np.ndarray:
 
 
 def _train_mrmr(training: TrainingSet, settings: Settings) -> Delayed:
-    options, shf = settings.selection, training.features["shf"]
-    ranked = max(MRMR_RANKED, options.mrmr_size or 0)
-    order = selection.mrmr_order(shf, training.subjects, options.spread, ranked)
-    return _subset(training, order, options.mrmr_size)
+    options, selection = settings.selection, Selection(training, "shf")
+    order = selection.mrmr_order(options.spread, max(MRMR_RANKED, options.mrmr_size or 0))
+    return _subset(selection, order, options.mrmr_size)
 
 
-def _subset(training: TrainingSet, order: Delayed, fixed: int | None) -> Delayed:
-    shf, people = training.features["shf"], training.subjects
-    span = selection.spans(shf, people)
-    size = fixed or selection.best_size(shf, people, order, span)
-    return task("select_features", _subset_model, order, size, span)
+def _subset(selection: Selection, order: Delayed, fixed: int | None) -> Delayed:
+    size = fixed or selection.best_size(order)
+    return task("select_features", _subset_model, order, size, selection.spans)
 
 
 def _subset_model(order: np.ndarray, size: int, span: np.ndarray) -> Model:
@@ -97,7 +91,7 @@ def _subset_model(order: np.ndarray, size: int, span: np.ndarray) -> Model:
 
 
 def _train_depth_pca(training: TrainingSet, settings: Settings) -> Delayed:
-    return selection.depth_whitening(training.features["depth"], PCA_AXES)
+    return depth_whitening(training, PCA_AXES)
 
 
 PAPER_METHODS = (

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from facesphere.cluster.graphs import constant, task
-from facesphere_tasks.selection.blocks import BLOCK_SCANS, numbered, whole_people
+from facesphere_tasks.selection import blocks
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -60,18 +60,28 @@ class TrainingSet:
         """Each input as a lazy array, in chunks of whole people."""
         import dask.array as da
 
-        blocks = [self.rows[span] for span in whole_people(self.subjects, BLOCK_SCANS)]
-        features = {}
-        for name, (reader, like) in self.sources.items():
-            parts = ((task(f"load_{name}", call, reader, rows), len(rows)) for rows in blocks)
-            features[name] = da.concatenate(
-                [da.from_delayed(part, (size, *like.shape), like.dtype) for part, size in parts]
+        return {
+            name: da.concatenate(
+                [
+                    da.from_delayed(rows, (len(people), *like.shape), like.dtype)
+                    for rows, people in self.blocks(name)
+                ]
             )
-        return features
+            for name, (_, like) in self.sources.items()
+        }
+
+    def blocks(self, name: str) -> list[tuple[Delayed, np.ndarray]]:
+        """One input's lazy rows, some whole people at a time, and whose they are."""
+        spans = blocks.whole_people(self.subjects, blocks.BLOCK_SCANS)
+        return [(self.read(name, span), self.subjects[span]) for span in spans]
+
+    def read(self, name: str, places: np.ndarray | slice) -> Delayed:
+        """One input's lazy rows, for some of the scans."""
+        return task(f"load_{name}", call, self.sources[name].reader, self.rows[places])
 
     def part(self, places: np.ndarray, names: Sequence[str]) -> TrainingSet:
         """Some of the scans and of the inputs."""
-        people = numbered(self.subjects[places])
+        people = blocks.numbered(self.subjects[places])
         return TrainingSet({name: self.sources[name] for name in names}, self.rows[places], people)
 
 

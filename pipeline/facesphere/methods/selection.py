@@ -1,7 +1,4 @@
-"""Feature selection and PCA as graphs over blocks of training scans.
-
-`features` is a lazy (scans, F) array and `people` its rows' people, sorted.
-"""
+"""Feature selection and PCA as graphs over blocks of training scans."""
 
 from __future__ import annotations
 
@@ -11,34 +8,73 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facesphere.cluster.graphs import reduce, task
+from facesphere.methods.method import TrainingSet
 from facesphere_tasks.selection import blocks, classifiers, components, mrmr, relieff, subsets
 
 if TYPE_CHECKING:
-    import dask.array as da
     from dask.delayed import Delayed
 
 FOREST_SCANS = 5000
 
 
-def relieff_weights(features: da.Array, people: np.ndarray, neighbours: int) -> Delayed:
-    """(F,) weights."""
-    parts, overall = _blocks(features, people)
-    scaled = [task("scale_relieff", relieff.scaled_block, *part, overall) for part in parts]
-    pairs = [*((block, None) for block in scaled), *combinations(scaled, 2)]
-    weights = [
-        task("weigh_relieff", relieff.partial_weights, a, b, neighbours, len(people))
-        for a, b in pairs
-    ]
-    return reduce("sum_relieff", sum, weights)
+class Selection:
+    """Graphs that rank the F columns of one input, and share what they read."""
+
+    def __init__(self, training: TrainingSet, name: str) -> None:
+        self._training, self._name, self._blocks = training, name, training.blocks(name)
+        moments = [task("describe_features", blocks.moments, rows) for rows, _ in self._blocks]
+        self._overall = task("describe_features", blocks.pool_moments, moments)
+        self.spans = task("describe_features", _spans, self._overall)
+        """(F,) float32: each feature's range, or 1 where it is constant."""
+
+    def relieff_weights(self, neighbours: int) -> Delayed:
+        """(F,) weights."""
+        scaled = [
+            task("scale_relieff", relieff.scaled_block, *b, self._overall) for b in self._blocks
+        ]
+        pairs, scans = (
+            [*((b, None) for b in scaled), *combinations(scaled, 2)],
+            len(self._training.rows),
+        )
+        weights = [
+            task("weigh_relieff", relieff.partial_weights, *pair, neighbours, scans)
+            for pair in pairs
+        ]
+        return reduce("sum_relieff", sum, weights)
+
+    def mrmr_order(self, spread: float, size: int) -> Delayed:
+        """The first `size` columns, best first."""
+        counts = [
+            task("count_mrmr", _count_states, *b, self._overall, spread) for b in self._blocks
+        ]
+        return task(
+            "order_mrmr", mrmr.mrmr_order, reduce("sum_mrmr", mrmr.pool_counts, counts), size
+        )
+
+    def forest_importance(self, trees: int, seed: int) -> Delayed:
+        """(F,) decreases of impurity, summed over a forest that is grown in parts."""
+        rows, people = self._gathered(FOREST_SCANS)
+        sub_forests = [
+            task("grow_forest", classifiers.forest_importance, rows, people, sub_forest)
+            for sub_forest in classifiers.sub_forests(trees, seed)
+        ]
+        return reduce("sum_forest", sum, sub_forests)
+
+    def best_size(self, order: Delayed) -> Delayed:
+        """How many of the ranked columns, each divided by its span, best verify these people."""
+        return task(
+            "choose_size", _best_size, *self._gathered(subsets.MOST_SCANS), order, self.spans
+        )
+
+    def _gathered(self, limit: int) -> tuple[Delayed, np.ndarray]:
+        """The rows of all people or, beyond about `limit` scans, of some; and whose they are."""
+        people = self._training.subjects
+        places = blocks.some_people(people, limit)
+        return self._training.read(self._name, places), people[places]
 
 
-def mrmr_order(features: da.Array, people: np.ndarray, spread: float, size: int) -> Delayed:
-    """The first `size` columns, best first."""
-    parts, overall = _blocks(features, people)
-    counts = [
-        task("count_mrmr", _count_states, rows, whose, overall, spread) for rows, whose in parts
-    ]
-    return task("order_mrmr", mrmr.mrmr_order, reduce("sum_mrmr", mrmr.pool_counts, counts), size)
+def _spans(overall: blocks.Moments) -> np.ndarray:
+    return np.where(overall.high > overall.low, overall.high - overall.low, 1).astype(np.float32)
 
 
 def _count_states(
@@ -47,59 +83,12 @@ def _count_states(
     return mrmr.count_states(mrmr.discretise(rows, overall, spread), people)
 
 
-def forest_importance(features: da.Array, people: np.ndarray, trees: int, seed: int) -> Delayed:
-    """(F,) decreases of impurity, summed over a forest that is grown in parts."""
-    rows, whose = gather(features, people, FOREST_SCANS)
-    sub_forests = [
-        task("grow_forest", classifiers.forest_importance, rows, whose, sub_forest)
-        for sub_forest in classifiers.sub_forests(trees, seed)
-    ]
-    return reduce("sum_forest", sum, sub_forests)
-
-
-def spans(features: da.Array, people: np.ndarray) -> Delayed:
-    """(F,) float32: each feature's range, or 1 where it is constant."""
-    return task("describe_features", _spans, _blocks(features, people)[1])
-
-
-def _spans(overall: blocks.Moments) -> np.ndarray:
-    return np.where(overall.high > overall.low, overall.high - overall.low, 1).astype(np.float32)
-
-
-def best_size(features: da.Array, people: np.ndarray, order: Delayed, span: Delayed) -> Delayed:
-    """How many of the ranked columns, each divided by its `span`, best verify these people."""
-    rows, whose = gather(features, people, subsets.MOST_SCANS)
-    return task("choose_size", _best_size, rows, whose, order, span)
-
-
 def _best_size(rows: np.ndarray, people: np.ndarray, order: np.ndarray, span: np.ndarray) -> int:
     return subsets.best_size(rows[:, order] / span[order], people)
 
 
-def depth_whitening(depth: da.Array, axes: int) -> Delayed:
-    parts = [task("scatter_depth", components.scatter, part) for part in _row_blocks(depth)]
+def depth_whitening(training: TrainingSet, axes: int) -> Delayed:
+    parts = [
+        task("scatter_depth", components.scatter, rows) for rows, _ in training.blocks("depth")
+    ]
     return task("whiten_depth", components.whitening, reduce("sum_depth", sum, parts), axes)
-
-
-def gather(features: da.Array, people: np.ndarray, limit: int) -> tuple[Delayed, np.ndarray]:
-    """The rows of all people or, beyond about `limit` scans, of some; and whose they are."""
-    rows = blocks.some_people(people, limit)
-    chosen = features if len(rows) == len(people) else features[rows]
-    return task("gather_features", np.concatenate, _row_blocks(chosen)), people[rows]
-
-
-def _blocks(
-    features: da.Array, people: np.ndarray
-) -> tuple[list[tuple[Delayed, np.ndarray]], Delayed]:
-    """Blocks of whole people with their rows' people, and the moments of them all."""
-    spans = blocks.whole_people(people, blocks.BLOCK_SCANS)
-    sizes = tuple(span.stop - span.start for span in spans)
-    parts = _row_blocks(features.rechunk({0: sizes}))
-    moments = [task("describe_features", blocks.moments, part) for part in parts]
-    overall = task("describe_features", blocks.pool_moments, moments)
-    return [(part, people[span]) for part, span in zip(parts, spans, strict=True)], overall
-
-
-def _row_blocks(array: da.Array) -> list[Delayed]:
-    whole_rows = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
-    return list(whole_rows.to_delayed(optimize_graph=False).ravel())

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from facesphere.cluster.graphs import task
-from facesphere.methods.selection import gather
+from facesphere.study.arrays import Array
 from facesphere_tasks.selection import blocks, classifiers, subsets
 
 if TYPE_CHECKING:
-    import dask.array as da
     from dask.delayed import Delayed
 
 
@@ -24,12 +23,13 @@ class CrossValidation:
     """
 
     def __init__(
-        self, features: da.Array, rows: np.ndarray, people: np.ndarray, ok: np.ndarray, seed: int
+        self, features: Array, rows: np.ndarray, people: np.ndarray, ok: np.ndarray, seed: int
     ) -> None:
         some = blocks.some_people(people, subsets.MOST_SCANS)
         self.asked = int((classifiers.deal_folds(people[some], seed) >= 0).sum())
         some = some[ok[some]]
-        self._features, self._people = gather(features[rows[some]], people[some], len(some))
+        self._features = task("gather_features", features.rows, rows[some])
+        self._people = people[some]
         self._folds = classifiers.deal_folds(self._people, seed)
         self.is_possible = len(np.unique(self._people[self._folds >= 0])) > 1
 

@@ -10,9 +10,9 @@ import numpy as np
 from facesphere.cluster.graphs import task
 from facesphere.evaluation.cohort import capture_numbers
 from facesphere.evaluation.split import Split
-from facesphere.methods import selection
 from facesphere.methods.classic import descending, selected_harmonics
 from facesphere.methods.inputs import Inputs
+from facesphere.methods.selection import Selection
 from facesphere.papers import published
 from facesphere.papers.cross_validation import CrossValidation
 from facesphere.papers.exhibits import Exhibit, figure, roc_figure, table
@@ -39,7 +39,7 @@ def graph(
     study: Snapshot, settings: Settings, split: Split, models: Mapping[str, Model]
 ) -> dict[str, Any]:
     """Everything that `exhibits` needs beyond the methods' own figures."""
-    shf, scans, seed = study.array("shf").lazy(), study.scans, settings.seed
+    shf, scans, seed = study.array("shf"), study.scans, settings.seed
     sides = {}
     for side, rows in (("Training people", split.train), ("Test people", split.test)):
         # One frame of each capture, or a fold would find its own capture in the others.
@@ -62,12 +62,9 @@ def graph(
             lazy["identification"][name.replace("KNN", "SVM")] = tested.svm(columns)
         lazy["identification"]["Random forest"] = tested.forest(trees, seed)
     if not split.untrainable:
-        training = Inputs(study).training_set(split.train, ("shf",))
-        features, people = training.features["shf"], training.subjects
-        importance = selection.forest_importance(features, people, trees, seed)
-        ranking = task("order_forest", descending, importance)
-        span = selection.spans(features, people)
-        lazy["forest"] = ranking, selection.best_size(features, people, ranking, span)
+        selection = Selection(Inputs(study).training_set(split.train, ("shf",)), "shf")
+        ranking = task("order_forest", descending, selection.forest_importance(trees, seed))
+        lazy["forest"] = ranking, selection.best_size(ranking)
     lazy["faces"] = task("rebuild_face", _rebuilt, settings.harmonics.degree, subsets)
     return lazy
 

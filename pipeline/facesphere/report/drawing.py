@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LightSource
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.special import ndtri
 
 from facesphere.report.document import Axis, Chart, Curve, Maps, Plot
+from facesphere_tasks.normal import sigmas_at
 
 COLOURS = (
     *("#111111", "#b2182b", "#0072b2", "#56b4e9", "#009e73", "#e69f00", "#cc79a7"),
@@ -55,16 +54,15 @@ WIDTH, LEGEND_ROW = 4.3, 0.168
 SCALES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "percent": lambda rates: 100 * rates,
     "log": np.log10,
-    "normal": lambda rates: ndtri(rates.clip(1e-15, 1 - 1e-15)),
+    "normal": lambda rates: -sigmas_at(rates.clip(1e-15, 1 - 1e-15)),
 }
 _DET_PERCENTS = (0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95)
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_STYLE_LOCK = threading.Lock()  # Matplotlib's settings belong to the whole process
 
 
 def draw(plot: Plot, file_type: str) -> bytes:
     """The same bytes for the same plot, whatever style the user has set."""
-    with _STYLE_LOCK, matplotlib.style.context(["default", STYLE]):
+    with matplotlib.style.context(["default", STYLE]):
         figure = _maps(plot) if isinstance(plot, Maps) else _KINDS[plot.kind](plot)
         file = io.BytesIO()
         figure.savefig(file, format=file_type, metadata=UNDATED[file_type])
@@ -101,7 +99,10 @@ def _ticks(axis: Axis, low: float, high: float, most: int) -> dict[float, str]:
         powers = range(math.floor(low), 1)
         ticks = {float(p): "10" + str(p).translate(_RAISED) if p else "1" for p in powers}
     elif axis.scale == "normal":
-        ticks = {ndtri(p / 100): np.format_float_positional(p, trim="-") for p in _DET_PERCENTS}
+        ticks = {
+            -float(sigmas_at(p / 100)): np.format_float_positional(p, trim="-")
+            for p in _DET_PERCENTS
+        }
     else:
         locator = MaxNLocator(most, integer=axis.scale != "linear", steps=[1, 2, 5, 10])
         places = [*locator.tick_values(low, high), *([1] if low == 1 else [])]

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from importlib import import_module
 from typing import Any
 
+from facesphere.processes import cores
 from facesphere.progress import Monitor
 from facesphere.report import formats
-from facesphere.report.document import Chart, Section, Table, exhibits
+from facesphere.report.document import Chart, Plot, Section, Table, exhibits
 from facesphere.report.outline import outline, summary
 from facesphere.report.pages import report_page
+from facesphere.report.plotter import Drawings, plotter
 from facesphere.report.review import review_page
 from facesphere.report.score_files import captures_of, score_lines
 from facesphere.study import Draft
@@ -22,23 +21,20 @@ from facesphere.study.arrays import Array
 from facesphere.study.folder import to_json
 from facesphere.study.layout import DEMO_SCANS, EXPORTS, REPORT_PAGE, RESULTS, REVIEW_PAGE, SCORES
 
+MOST_PLOTTERS = 4
 _DATE = re.compile(rb"<time>([-\d]+)</time>")
 _SIMULATED = re.compile(rf"{DEMO_SCANS}.person\d+.take\d+\.ply$")
 """Where the demo puts its scans, whichever study then reads them."""
 
 
-@contextmanager
-def drawing() -> Iterator[Callable[[Mapping[str, Any]], Future[dict[str, bytes]]]]:
-    """Loads Matplotlib, and then draws results as SVG, while the caller waits for the workers."""
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(import_module, "facesphere.report.drawing")
-        yield lambda results: thread.submit(_plots, outline(results), "svg")
+def plots_of(results: Mapping[str, Any]) -> list[Plot]:
+    return [item for item in exhibits(outline(results)) if not isinstance(item, Table)]
 
 
 def write_reports(
     draft: Draft,
     results: Mapping[str, Any],
-    plots: Future[dict[str, bytes]],
+    svgs: Callable[[], Drawings],
     thumbnails: Mapping[int, str],
 ) -> None:
     """Give a draft results.json, both pages, and the tables and SVG plots under exports/."""
@@ -53,10 +49,10 @@ def write_reports(
     _write_tables(draft, sections, remark)
     about = {"remark": remark, "date": date, "revision": results["revision"]}
     draft.put(REVIEW_PAGE, review_page(draft, results, thumbnails, **about))
-    _write_plots(draft, plots.result(), "svg")
+    _write_plots(draft, svgs())
     page = report_page(
         sections,
-        plots.result(),
+        {name.removesuffix(".svg"): svg for name, svg in svgs().items()},
         summary=summary(results),
         notes=results["notes"],
         version=results["versions"]["facesphere"],
@@ -69,10 +65,10 @@ def write_exports(
     draft: Draft, results: Mapping[str, Any], scored: Sequence[str], monitor: Monitor
 ) -> None:
     """The tables, the plots as SVG and PDF, and every score of the `scored` methods."""
-    sections = outline(results)
-    _write_tables(draft, sections, simulation_remark(draft))
-    for file_type in ("svg", "pdf"):
-        _write_plots(draft, _plots(sections, file_type), file_type)
+    with plotter(min(cores(), MOST_PLOTTERS)) as draw:
+        drawn = draw(plots_of(results), ["svg", "pdf"])
+        _write_tables(draft, outline(results), simulation_remark(draft))
+        _write_plots(draft, drawn())
     for method in scored:
         with monitor.during(f"Writing the scores of {method}"):
             matrix, subjects = (Array(draft.files, f"{SCORES}/{n}") for n in (method, "subject"))
@@ -96,15 +92,8 @@ def _write_tables(draft: Draft, sections: Sequence[Section], remark: str) -> Non
             draft.put(f"{EXPORTS}/plots/{item.name}.csv", formats.chart_csv(item))
 
 
-def _plots(sections: Sequence[Section], file_type: str) -> dict[str, bytes]:
-    from facesphere.report.drawing import draw
-
-    return {p.name: draw(p, file_type) for p in exhibits(sections) if not isinstance(p, Table)}
-
-
-def _write_plots(draft: Draft, drawn: Mapping[str, bytes], file_type: str) -> None:
-    for name, content in drawn.items():
-        draft.put(f"{EXPORTS}/plots/{name}.{file_type}", content)
+def _write_plots(draft: Draft, drawn: Drawings) -> None:
+    draft.put_all({f"{EXPORTS}/plots/{name}": content for name, content in drawn.items()})
 
 
 def simulation_remark(*drafts: Draft) -> str:

@@ -105,7 +105,7 @@ def test_an_interrupted_evaluation_keeps_its_models_and_templates(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(templates, "keep", Mock(side_effect=KeyboardInterrupt))
         evaluate(store, Settings(), methods=["shf_mrmr"])
-    monkeypatch.setattr(selection, "mrmr_order", Mock(side_effect=AssertionError))
+    monkeypatch.setattr(selection.Selection, "mrmr_order", Mock(side_effect=AssertionError))
     monkeypatch.setattr(templates._Embedder, "templates", Mock(side_effect=AssertionError))
     assert evaluate(store, Settings(), methods=["shf_mrmr"])["methods"]["shf_mrmr"]["eer"] < 0.5
 
