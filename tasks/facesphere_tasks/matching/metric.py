@@ -5,6 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from facesphere_tasks.matching.eigen import leading_eigenvectors
+
 DIRECTIONS = 80
 TAPER_MM = 20.0
 
@@ -57,8 +59,6 @@ def learn_metric(
             are then trusted less, which lets each region vary on its own as if there were more
             people.
     """
-    from scipy.linalg import eigh
-
     mean = sums.total / sums.people
     between = sums.between / sums.people - np.outer(mean, mean)
     within = sums.within / max(sums.repeats, 1)
@@ -74,8 +74,7 @@ def learn_metric(
         between *= 1 - 0.15 * distant
     within[np.diag_indices_from(within)] += 1
 
-    size = len(within)
-    ratios, basis = eigh(between, within, subset_by_index=(max(size - DIRECTIONS, 0), size - 1))
+    ratios, basis = leading_eigenvectors(between, within, min(DIRECTIONS, len(within)))
     ratios = np.maximum(ratios, 0)
     # Unreliable directions count little, and the strongest are held back lest a few decide alone.
     weights = np.sqrt(ratios / (ratios + 1)) / (1 + ratios / 10) ** 0.4
