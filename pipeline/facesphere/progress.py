@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
-
-from rich.console import Console
 
 from facesphere.errors import FacesphereError
 from facesphere.words import count, printable
@@ -22,14 +21,6 @@ class Monitor:
     """Prints notes and progress, keeps them for other threads to read, and can stop the run."""
 
     def __init__(self, quiet: bool = False) -> None:
-        self._console = Console(
-            markup=False,
-            highlight=False,
-            emoji=False,
-            force_jupyter=False,
-            # A notebook asks for colour, but cannot redraw. pythonw has no output at all.
-            force_terminal=bool(sys.stdout and sys.stdout.isatty()),
-        )
         self._quiet = quiet
         self._bar: Any = None
         self._written = 0.0
@@ -45,10 +36,19 @@ class Monitor:
 
     def say(self, text: str) -> None:
         self.notes.append(text)
-        if not self._quiet:
-            encoding = self._console.encoding  # a script's output may lack a name's letters
-            shown = printable(text).encode(encoding, "backslashreplace").decode(encoding)
-            self._console.print(shown, soft_wrap=True)
+        self._print(text)
+
+    def _print(self, text: str) -> None:
+        if self._quiet or not sys.stdout:  # pythonw has no output at all
+            return
+        # A script's output may lack a name's letters.
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        shown = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+        if self._bar:
+            self._bar.console.print(shown, soft_wrap=True)
+            return
+        with suppress(BrokenPipeError):  # nobody is reading, which is no reason to lose the work
+            print(shown, flush=True)
 
     def check(self) -> None:
         if self.cancelled.is_set():
@@ -62,11 +62,11 @@ class Monitor:
         self._written = time.monotonic()
         title = f"{stage} {count(scans, 'scan')}" if scans else stage
         with ExitStack() as stack:
-            if self._console.is_terminal and not self._console.is_dumb_terminal and not self._quiet:
+            if _can_redraw() and not self._quiet:
                 self._bar = stack.enter_context(self._new_bar())
                 stack.callback(setattr, self, "_bar", None)
-            elif not self._quiet:
-                self._console.print(f"{title}...")
+            else:
+                self._print(f"{title}...")
             self.is_busy = True
             stack.callback(setattr, self, "is_busy", False)
             yield
@@ -76,22 +76,30 @@ class Monitor:
         self.done += scans
         if self._bar:
             self._bar.advance(self._bar.task_ids[0], scans)
-        elif not self._quiet and time.monotonic() > self._written + PLAIN_SECONDS:
+        elif time.monotonic() > self._written + PLAIN_SECONDS:
             self._written = time.monotonic()
-            self._console.print(f"  {self.done:,} of {self.total:,} scans")
+            self._print(f"  {self.done:,} of {self.total:,} scans")
 
     def _new_bar(self) -> Any:
         from rich import progress
+        from rich.console import Console
 
-        spinner = "line" if self._console.options.ascii_only else "dots"
+        plain: dict[str, Any] = dict.fromkeys(
+            ["markup", "highlight", "emoji", "force_jupyter"], False
+        )
+        console = Console(force_terminal=True, **plain)
+        spinner = "line" if console.options.ascii_only else "dots"
         columns: list[Any] = [progress.SpinnerColumn(spinner), self.stage]
         if self.total:
             count = "{task.completed:,} of {task.total:,} scans"
             columns += [progress.BarColumn(), count, progress.TimeRemainingColumn()]
         else:
             columns += [progress.TimeElapsedColumn()]
-        bar = progress.Progress(
-            *columns, console=self._console, transient=True, refresh_per_second=4
-        )
+        bar = progress.Progress(*columns, console=console, transient=True, refresh_per_second=4)
         bar.add_task(self.stage, total=self.total or None)
         return bar
+
+
+def _can_redraw() -> bool:
+    is_terminal = bool(sys.stdout and sys.stdout.isatty())
+    return is_terminal and os.environ.get("TERM", "").lower() not in ("dumb", "unknown")

@@ -1,6 +1,6 @@
 """Small pieces of the messages that users read."""
 
-import difflib
+import unicodedata
 from bisect import bisect
 from collections.abc import Iterable, Sequence
 
@@ -18,6 +18,8 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """A hint after a mistyped name, or nothing. Of very many, only its neighbours are compared."""
+    import difflib
+
     names = sorted(set(known))
     place = bisect(names, name)
     close = difflib.get_close_matches(name, names[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS])
@@ -44,3 +46,13 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
     body = "".join(line("td", row) for row in rows)
     return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+def examples(names: Sequence[str], shown: int = 3) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
+def composed(text: str) -> str:
+    """One spelling of an accent: macOS stores é as two characters."""
+    return unicodedata.normalize("NFC", text)

@@ -52,7 +52,7 @@ class Work:
     call: str
     slow: bool = False
     before: str = ""
-    """A command that makes the study ready for it, if no earlier row has run it."""
+    """The command that makes the study ready for it."""
     compiling: bool = False
 
 
@@ -62,6 +62,8 @@ STARTING = [
     Work("import facesphere", "", "fs.__version__"),
     Work("settings", "settings", "fs.Settings()"),
     Work("verify, compiling", "verify A B", "", slow=True, compiling=True),
+    Work("inspect, compiling", "inspect A", "", slow=True, compiling=True),
+    Work("extract, compiling", "extract SCANS --out NEW", "", slow=True, compiling=True),
     Work("demo, compiling", "demo --out NEW", "", slow=True, compiling=True),
     Work("demo", "demo --out NEW", "fs.demo(NEW)", slow=True),
     Work("run", "run SCANS --out NEW", "fs.run(SCANS, NEW)", slow=True),
@@ -74,7 +76,7 @@ GRID = [
     Work("verify", "verify A B", "fs.verify(A, B)"),
     Work("verify --plot", "verify A B --plot PICTURE", "fs.verify(A, B, plot=PICTURE)"),
     Work("verify_all, 50 scans", "", "fs.verify_all(FIFTY)"),
-    Work("extract", EXTRACT, "fs.extract(SCANS, NEW)", slow=True),
+    Work("extract", "extract SCANS --out NEW", "fs.extract(SCANS, NEW)", slow=True),
     *(
         Work(*row, before=EXTRACT)
         for row in [
@@ -85,7 +87,7 @@ GRID = [
             ("Study, its figures", "", "fs.Study.open(STUDY).scans.found"),
             ("Study, an array", "", "fs.Study.open(STUDY).features['shf'].compute()"),
             ("identify, untrained", "identify STUDY A", "fs.identify(STUDY, A)"),
-            ("evaluate", EVALUATE, "fs.evaluate(COPY)", True),
+            ("evaluate", "evaluate COPY", "fs.evaluate(COPY)", True),
         ]
     ),
     *(
@@ -196,7 +198,7 @@ def race(work: Work, installations: list[Installation], large: bool, rounds: int
     """The best of some rounds, in which the installations take turns."""
     found = [[[], [], []] for _ in installations]
     refusal = ""
-    for turns_left in reversed(range(1 if work.slow else rounds)):
+    for turns_left in reversed(range(rounds)):
         for installation, columns in zip(installations, found, strict=True):
             try:
                 times = installation.times(work, not (large and (work.slow or turns_left)))
@@ -223,7 +225,7 @@ def main(folder: Path) -> None:
     parser.add_argument("--against", metavar="PYTHON", help="of another installation")
     parser.add_argument("--only", default="", metavar="REGEX", help="the rows to run, by title")
     parser.add_argument("--skip", default="^$", metavar="REGEX")
-    parser.add_argument("--rounds", type=int, default=3, help="of quick work; the best counts")
+    parser.add_argument("--rounds", type=int, default=3, help="the best counts")
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     options = parser.parse_args()
     scans = options.scans or write_scans(folder / "scans", PEOPLE, TAKES).parent

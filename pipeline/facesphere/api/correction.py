@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from facesphere.api.request import Options, check_request
 from facesphere.api.views import Study
-from facesphere.datasets.entries import composed
 from facesphere.errors import FacesphereError
 from facesphere.extraction.corrections import Corrections
 from facesphere.extraction.extractor import Extractor
@@ -21,7 +20,7 @@ from facesphere.settings.layers import explain
 from facesphere.settings.sections import ScanSettings
 from facesphere.study import Address, Draft, ScanRecord, ScanTable, editing
 from facesphere.study.index import objects
-from facesphere.words import count, nearest
+from facesphere.words import composed, count, nearest
 
 
 def correct(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
@@ -16,13 +14,12 @@ from facesphere.settings import resolve
 from facesphere.study import Address, Folder, Snapshot
 from facesphere.study.folder import to_json
 from facesphere.study.header import begin_study
-from facesphere.study.layout import DEMO_SCANS
+from facesphere.study.layout import DEMO_MANIFEST, DEMO_SCANS
 from facesphere.study.lock import lock
 
 if TYPE_CHECKING:
     from facesphere.methods.method import Method
 
-MANIFEST = f"{DEMO_SCANS}/manifest.csv"
 MADE_WITH = f"{DEMO_SCANS}/demo.json"
 
 
@@ -59,22 +56,7 @@ def demo(
                 with monitor.during(f"Simulating {people * takes:,} scans"):
                     write_scans(folder.url(DEMO_SCANS), people, takes, seed)
                 folder.write(MADE_WITH, wanted)
-        prune = study.sources.keys() <= {folder.url(MANIFEST)}  # a smaller set replaces a larger
-    return run(folder.url(MANIFEST), out, paper=paper, methods=methods, prune=prune, **options)
-
-
-def erase_demo_scans(folder: Folder, subject: str) -> None:
-    """The only scan files that a study owns are those that the demo simulated into it."""
-    if not folder.exists(MANIFEST):
-        return
-    rows = list(csv.reader(io.StringIO(folder.read_bytes(MANIFEST).decode())))
-    theirs = {row[0] for row in rows[1:] if subject in row[1:2]}
-    for name in folder.files(DEMO_SCANS):
-        path = name.removeprefix(f"{DEMO_SCANS}/")
-        if path in theirs or path.startswith(f"{subject}/"):
-            folder.remove(name)
-            folder.settle([name])
-    if theirs:
-        text = io.StringIO()
-        csv.writer(text).writerows(row for row in rows if theirs.isdisjoint(row))
-        folder.write(MANIFEST, text.getvalue().encode())
+        prune = study.sources.keys() <= {
+            folder.url(DEMO_MANIFEST)
+        }  # a smaller set replaces a larger
+    return run(folder.url(DEMO_MANIFEST), out, paper=paper, methods=methods, prune=prune, **options)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import csv
+import io
 from contextlib import suppress
 from typing import Any
 
-from facesphere.api.demonstration import erase_demo_scans
 from facesphere.api.views import Study
 from facesphere.cluster.cluster import Cluster, ClusterOptions
-from facesphere.datasets.entries import composed
 from facesphere.errors import Damaged, FacesphereError, explained
 from facesphere.extraction.corrections import Corrections
 from facesphere.extraction.inventory import Inventory, find_damage
 from facesphere.extraction.storing import store_rows
 from facesphere.progress import Monitor
-from facesphere.study import Address, Draft, editing, layout
+from facesphere.study import Address, Draft, Folder, editing, layout
 from facesphere.study.index import among
-from facesphere.words import count, nearest
+from facesphere.study.layout import DEMO_MANIFEST, DEMO_SCANS
+from facesphere.words import composed, count, nearest
 
 
 def forget(study: Address, subject: str, *, quiet: bool = False) -> Study:
@@ -41,7 +42,7 @@ def _forget(study: Address, subject: str, monitor: Monitor) -> None:
             _erase(draft, subject, monitor)
         draft.scrub = True  # also when done: an earlier call may have stopped half way
     with explained(draft.address):
-        erase_demo_scans(draft.folder, subject)
+        _erase_demo_scans(draft.folder, subject)
     if is_done:
         monitor.say(f"{subject!r} is already forgotten.")
         return
@@ -77,7 +78,7 @@ def _erase(draft: Draft, subject: str, monitor: Monitor) -> None:
     sources = set(draft.scans.column("source"))
     own = {name: _without(subject, s) for name, s in draft.sources.items() if name in sources}
     draft.put_json(layout.SOURCES, own)
-    draft.put_json(layout.SETTINGS, _without(subject, draft.settings.model_dump(mode="json")))
+    draft.put_json(layout.SETTINGS, _without(subject, draft.saved_settings))
 
 
 def _trained(draft: Draft, subject: str) -> bool:
@@ -108,3 +109,20 @@ def _unknown(draft: Draft, subject: str) -> FacesphereError:
     else:
         hint = nearest(subject, draft.scans.column("subject"))
     return FacesphereError(f"{draft.address} has nobody called {subject!r}.{hint}")
+
+
+def _erase_demo_scans(folder: Folder, subject: str) -> None:
+    """The only scan files that a study owns are those that the demo simulated into it."""
+    if not folder.exists(DEMO_MANIFEST):
+        return
+    rows = list(csv.reader(io.StringIO(folder.read_bytes(DEMO_MANIFEST).decode())))
+    theirs = {row[0] for row in rows[1:] if subject in row[1:2]}
+    for name in folder.files(DEMO_SCANS):
+        path = name.removeprefix(f"{DEMO_SCANS}/")
+        if path in theirs or path.startswith(f"{subject}/"):
+            folder.remove(name)
+            folder.settle([name])
+    if theirs:
+        text = io.StringIO()
+        csv.writer(text).writerows(row for row in rows if theirs.isdisjoint(row))
+        folder.write(DEMO_MANIFEST, text.getvalue().encode())

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from facesphere.api.additions import KEYWORDS, Additions
 from facesphere.cluster.cluster import Cluster, ClusterOptions
-from facesphere.datasets.entries import composed
 from facesphere.errors import FacesphereError, cause_of, explained
 from facesphere.progress import Monitor
 from facesphere.settings import SOURCE_SECTIONS, Settings, SettingsLike, resolve
@@ -18,6 +17,7 @@ from facesphere.settings.sections import is_selection
 from facesphere.study import Address, Folder, Snapshot
 from facesphere.study.folder import absolute, open_file
 from facesphere.study.header import check_vacant, is_study
+from facesphere.words import composed
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import gc
 import io
-import json
 import os
 import signal
 import sys
@@ -30,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # Importing Dask and Numba makes many objects and no garbage; nor need they be freed.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # All work is held to one BLAS thread, and the others would spin as they start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         # Windows would write a file or a pipe in a code page that lacks most names' letters.
         if isinstance(stream, io.TextIOWrapper):
@@ -67,6 +68,8 @@ def _perform(command: str, options: dict[str, Any]) -> None:
         options["quiet"] = True
     result = getattr(facesphere, command)(**options)
     if as_json:
+        import json
+
         print(json.dumps(result.as_dict(), indent=1))
     elif command not in ("extract", "correct", "check", "forget"):
         print(result)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -26,16 +25,16 @@ def parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     )
     parser.add_argument("--version", action="version", version=facesphere.__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
-    for name, (summary, groups) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for add_group in groups:
-            add_group(command)
+    for name, (summary, _) in COMMANDS.items():
+        commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     name, *rest = arguments or ["--help"]
     if name.startswith("-"):
         parser.parse_args([name])
     if name not in COMMANDS:
         parser.error(f"there is no command {name!r}.{_hint(name, list(COMMANDS))}")
     command = commands.choices[name]
+    for add_group in COMMANDS[name][1]:
+        add_group(command)
     known = ["--help", *re.findall(r"--[a-z][a-z-]*", command.format_usage())]
     # Checked first, or a misspelt --out would be reported as a missing one.
     for word in rest[: rest.index("--") if "--" in rest else None]:
@@ -64,5 +63,7 @@ def _with_negatives(words: Sequence[str]) -> list[str]:
 
 
 def _hint(word: str, choices: list[str]) -> str:
+    import difflib
+
     close = difflib.get_close_matches(word, choices, 1)
     return f" Did you mean {close[0]}?" if close else ""

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 
 from facesphere.errors import FacesphereError, cause_of
 from facesphere.settings.sections import SourceSettings
-from facesphere.words import count
+from facesphere.words import count, examples
 
-from .entries import Catalogue, Entry, examples, natural_key, note, with_splits
+from .entries import Catalogue, Entry, natural_key, note, with_splits
 from .folders import Folder, open_folder, visible_files
 
 Subsets = Mapping[str, Callable[[dict[str, str]], bool]]

@@ -1,12 +1,12 @@
 """What a catalogue is made of."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from facesphere.errors import FacesphereError
+from facesphere.words import examples
 
 MAX_SCANS = 2_000_000
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -28,19 +28,9 @@ class Catalogue:
     notes: list[str] = field(default_factory=list)  # what was left out or mended, and why
 
 
-def examples(names: Sequence[str], shown: int = 3) -> str:
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
-
-
 def note(notes: list[str], what: str, names: Sequence[str]) -> None:
     if names:
         notes.append(f"{what}: {examples(names)}")
-
-
-def composed(text: str) -> str:
-    """One spelling of an accent: macOS stores é as two characters."""
-    return unicodedata.normalize("NFC", text)
 
 
 def natural_key(path: str) -> tuple[list[str | int], str]:

@@ -11,8 +11,9 @@ from itertools import islice
 from operator import attrgetter
 
 from facesphere.errors import FacesphereError
+from facesphere.words import composed
 
-from .entries import MAX_SCANS, composed, note
+from .entries import MAX_SCANS, note
 
 MAX_FILES = MAX_SCANS
 STUDY_MARK = "/study.json"

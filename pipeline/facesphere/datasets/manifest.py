@@ -8,8 +8,9 @@ from functools import cache
 from itertools import islice
 
 from facesphere.errors import FacesphereError
+from facesphere.words import composed, examples
 
-from .entries import MAX_SCANS, Entry, composed, examples, note
+from .entries import MAX_SCANS, Entry, note
 from .folders import Folder, is_address
 
 MAX_BYTES = 256 << 20

@@ -5,9 +5,10 @@ from collections import Counter
 from functools import cache
 
 from facesphere.errors import FacesphereError
+from facesphere.words import composed, examples
 
 from .clips import label_captures
-from .entries import SPLITS, Entry, composed, examples, note
+from .entries import SPLITS, Entry, note
 from .folder_names import DATE, GROUP, OCCASION, copied_folder, crossed_names, people_in
 from .folders import Folder
 from .sorting import may_be_scan, select_scans

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from facesphere.cluster.graphs import constant, task
+from facesphere.study.arrays import by_chunk
 from facesphere_tasks.metrics.duplicates import earlier_twins, signatures
 
 if TYPE_CHECKING:
@@ -25,8 +26,7 @@ def twins_graph(study: Snapshot) -> Delayed:
     if "depth" not in study.arrays or not len(rows):
         return constant("find_duplicates", np.arange(len(rows)))
     depth = constant("open_depth", study.array("depth"))
-    groups = np.split(rows, np.flatnonzero(np.diff(rows // TASK_ROWS)) + 1)
-    parts = [task("sample_depth", _signatures, depth, group) for group in groups]
+    parts = [task("sample_depth", _signatures, depth, some) for some in by_chunk(rows, TASK_ROWS)]
     return task("find_duplicates", _twins, parts)
 
 

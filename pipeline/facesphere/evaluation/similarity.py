@@ -18,7 +18,7 @@ import facesphere
 from facesphere.cluster.graphs import FAN_IN, reduce, task
 from facesphere.evaluation.scorer import BLOCK, LARGE_BLOCK, LARGE_COHORT, Scorer
 from facesphere.study.arrays import NewArray
-from facesphere.study.checkpoints import Arrays, remembered
+from facesphere.study.checkpoints import Results, remembered
 from facesphere.study.files import Files, checksum, digest
 from facesphere.study.layout import SCORES
 from facesphere_tasks.metrics import tally
@@ -159,23 +159,16 @@ def _count_bands(
 ) -> list[Counted]:
     """`down` and `across` step from tile to tile."""
 
-    def count() -> Arrays:
-        arrays: dict[str, np.ndarray] = {}
-        for place, (counted, staged) in enumerate(_count_tiles(down, across, counters)):
-            own = counted.as_arrays() | {"staged": np.array(json.dumps(staged))}
-            arrays |= {f"{place}/{name}": array for name, array in own.items()}
-        return arrays
+    def count() -> Results:
+        each = _count_tiles(down, across, counters)
+        return [own.as_arrays() | {"staged": np.array(json.dumps(staged))} for own, staged in each]
 
-    def unpacked(arrays: Arrays) -> list[Counted]:
-        each = (
-            {name[2:]: array for name, array in arrays.items() if name[0] == str(place)}
-            for place in range(len(counters))
-        )
-        return [(Tally.from_arrays(own), json.loads(own["staged"].item())) for own in each]
+    def unpacked(results: Results) -> list[Counted]:
+        return [(Tally.from_arrays(own), json.loads(own["staged"].item())) for own in results]
 
-    def has_its_scores(arrays: Arrays) -> bool:
+    def has_its_scores(results: Results) -> bool:
         assert checkpoints
-        staged = {name: own for _, files in unpacked(arrays) for name, own in files.items()}
+        staged = {name: own for _, files in unpacked(results) for name, own in files.items()}
         return all(map(replace(checkpoints, checksums=staged, pending=True).find, staged))
 
     key = digest([counter.key for counter in counters], str(down), str(across))

@@ -18,15 +18,14 @@ from facesphere.methods.models import (
     Models,
     Record,
     SavedModel,
-    from_npz,
     lazy_arrays,
     new_record,
     put_model,
-    to_npz,
 )
 from facesphere.methods.registry import is_built_in
 from facesphere.study.files import Files, digest
 from facesphere.study.layout import MODELS
+from facesphere.study.npz import from_npz, to_npz
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed

@@ -13,15 +13,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from facesphere.datasets.entries import examples
 from facesphere.errors import FacesphereError
-from facesphere.methods.models import from_npz, to_npz
 from facesphere.progress import Monitor
 from facesphere.study import Draft, Folder, ScanTable
 from facesphere.study.arrays import IMAGE, METADATA, Array, ArraySpec, chunk_name
 from facesphere.study.files import Files, digest
 from facesphere.study.index import among
 from facesphere.study.layout import BATCHES, FEATURES, spare_of
+from facesphere.study.npz import from_npz, to_npz
+from facesphere.words import examples
 
 if TYPE_CHECKING:
     from facesphere.extraction.graph import Rows

@@ -95,8 +95,7 @@ def _store_arrays(
     draft.drop(FEATURES, keep=unchanged)
     for staged in written:
         draft.add(staged)
-    for array in arrays.values():
-        draft.put_all(array.metadata())
+    draft.put_all({n: data for array in arrays.values() for n, data in array.metadata().items()})
 
 
 def _new_arrays(scans: int, specs: Mapping[str, ArraySpec], size: int) -> dict[str, NewArray]:

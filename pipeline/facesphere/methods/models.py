@@ -8,15 +8,12 @@ its `inputs`; who it was `trained_on`; the descriptors' `settings`; and, for `su
 
 from __future__ import annotations
 
-import io
 import os
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from facesphere.cluster.graphs import constant, task
 from facesphere.errors import Damaged, FacesphereError
@@ -25,6 +22,7 @@ from facesphere.settings import DESCRIPTOR_SECTIONS, Settings
 from facesphere.study import Address, Draft, Folder, Snapshot
 from facesphere.study.header import is_study
 from facesphere.study.layout import MODELS
+from facesphere.study.npz import from_npz, to_npz
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -133,14 +131,3 @@ def lazy_arrays(study: Snapshot, method: Method) -> Delayed:
 
 def input_keys(method: Method, keys: Mapping[str, str]) -> dict[str, str | None]:
     return {name: keys.get(name) for name in method.inputs}
-
-
-def to_npz(arrays: Mapping[str, np.ndarray]) -> bytes:
-    archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **arrays)
-    return archive.getvalue()
-
-
-def from_npz(data: bytes) -> Model:
-    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-        return dict(arrays)

@@ -20,6 +20,7 @@ from facesphere.methods.method import ROW, Features, Method, Model, Reader, is_p
 from facesphere.methods.models import input_keys
 from facesphere.methods.registry import is_built_in
 from facesphere.study import Draft, Folder, Snapshot
+from facesphere.study.arrays import by_chunk
 from facesphere.study.files import Files, checksum, digest, staged_name
 from facesphere.study.layout import TEMPLATES
 from facesphere.threads import one_native_thread
@@ -89,13 +90,11 @@ class Embedding:
     ) -> None:
         self._study, self._method, self._rows = study, method, np.sort(rows)
         self._computed = computed or {}
-        cuts = np.flatnonzero(np.diff(self._rows // PART_ROWS)) + 1
         keys, inputs = study.scans.column("key"), input_keys(method, study.arrays)
         inputs |= {name: own.key for name, own in self._computed.items()}
         self._parts = {
             digest(method.version, inputs, int(part[0]), keys[part].tolist()): part
-            for part in np.split(self._rows, cuts)
-            if len(part)
+            for part in by_chunk(self._rows, PART_ROWS)
         }
 
     @cached_property

@@ -11,35 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from facesphere.cluster.graphs import constant, task
-from facesphere.methods.method import Method, Model
-from facesphere.methods.templates import PART_ROWS
-from facesphere.study import Snapshot
-from facesphere.study.arrays import Array
+from facesphere.cluster.graphs import task
 from facesphere_tasks.collection.sigmas import Measure, against_all
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
 
 STRIP = 256
-
-
-def template_parts(study: Snapshot, method: Method, model: Model | Delayed) -> list[Delayed]:
-    """The accepted scans' templates, in memory alone."""
-    rows = np.flatnonzero(study.scans.ok)
-    images = {name: study.array(name) for name in method.inputs}
-    shared = constant("open_scans", (method.embed, images))
-    return [
-        task("make_templates", partial(_templates, part), shared, model)
-        for part in np.split(rows, np.flatnonzero(np.diff(rows // PART_ROWS)) + 1)
-    ]
-
-
-def _templates(
-    rows: np.ndarray, shared: tuple[Callable, dict[str, Array]], model: Model
-) -> np.ndarray:
-    embed, images = shared
-    return embed({name: array.rows(rows) for name, array in images.items()}, model)
 
 
 def strips(

@@ -16,7 +16,7 @@ import facesphere
 from facesphere.cluster.graphs import constant, task
 from facesphere.evaluation.similarity import MOST_BANDS
 from facesphere.methods.templates import Templates
-from facesphere.study.checkpoints import Arrays, remembered
+from facesphere.study.checkpoints import Results, remembered
 from facesphere.study.files import Files, checksum, digest
 from facesphere_tasks.collection.fits import Fits, Fitting, best_fits, joined_fits
 from facesphere_tasks.collection.sigmas import built_in_sigmas
@@ -62,12 +62,11 @@ def _scans(rows: np.ndarray, people: np.ndarray, templates: Templates) -> Scans:
 
 
 def _remembered(down: range, across: range, scans: Scans, files: Files | None) -> list[Fits]:
-    def compute() -> Arrays:
-        sides = enumerate(_fit_bands(down, across, *scans[:3]))
-        return {f"{n}{name}": own for n, fit in sides for name, own in fit._asdict().items()}
+    def compute() -> Results:
+        return [side._asdict() for side in _fit_bands(down, across, *scans[:3])]
 
-    arrays = remembered(files, digest(STAGE, scans[3], str(down), str(across)), compute)
-    return [Fits(*(arrays[f"{side}{name}"] for name in Fits._fields)) for side in range(2)]
+    key = digest(STAGE, scans[3], str(down), str(across))
+    return [Fits(**side) for side in remembered(files, key, compute)]
 
 
 def _fit_bands(

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from facesphere.cluster.cluster import Cluster
-from facesphere.cluster.graphs import task
+from facesphere.cluster.graphs import constant, task
 from facesphere.methods.inputs import Inputs
 from facesphere.methods.matchers import FUSED, SURFACE
-from facesphere.methods.method import fit
-from facesphere.recognition.all_pairs import strips, template_parts
+from facesphere.methods.method import Method, fit
+from facesphere.methods.templates import PART_ROWS, Embedding, Templates
+from facesphere.recognition.all_pairs import strips
 from facesphere.study import Snapshot
+from facesphere.study.arrays import by_chunk
 from facesphere_tasks.collection import grouping
 from facesphere_tasks.collection.sigmas import Measure, built_in_sigmas, cohort_sigmas, with_norms
 from facesphere_tasks.selection.blocks import numbered
@@ -44,7 +46,7 @@ def sort_into_people(study: Snapshot, error_rate: float, cluster: Cluster) -> Gr
     """`error_rate` is the share of the pairs put together that may be of two people."""
     rows = np.flatnonzero(study.scans.ok)
     with cluster.monitor.during("Sorting into people"):
-        parts = template_parts(study, SURFACE, {})
+        parts = _templates(study, SURFACE, constant("open_model", {}), rows)
         rates = [DRAFT_ERROR_RATE, error_rate]
         draft, groups = sort_templates(parts, built_in_sigmas, len(rows), rates, cluster)
     sizes = np.bincount(draft.people)
@@ -66,9 +68,16 @@ def sort_into_people(study: Snapshot, error_rate: float, cluster: Cluster) -> Gr
         cohort = task("make_templates", FUSED.embed, faces, model)
         parts = [
             task("make_templates", with_norms, part, cohort)
-            for part in template_parts(study, FUSED, model)
+            for part in _templates(study, FUSED, model, rows)
         ]
         return sort_templates(parts, cohort_sigmas, len(rows), [error_rate], cluster)[0]
+
+
+def _templates(study: Snapshot, method: Method, model: Delayed, rows: np.ndarray) -> list[Delayed]:
+    """A part at a time, in memory alone."""
+    templates, _ = Embedding(study, method, rows).graph(model, write=False)
+    parts = by_chunk(rows, PART_ROWS)
+    return [task("make_templates", Templates.read, templates, part) for part in parts]
 
 
 def sort_templates(

@@ -15,7 +15,7 @@ from PIL import Image
 from facesphere.cluster.graphs import constant, task
 from facesphere.datasets.entries import natural_key
 from facesphere.study import ScanTable, Snapshot
-from facesphere.study.arrays import IMAGE, Array
+from facesphere.study.arrays import IMAGE, Array, by_chunk
 from facesphere_tasks.maps.shading import shade
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def people_of(scans: ScanTable, most: int) -> dict[str, list[int]]:
 
 def portraits(study: Snapshot, rows: Iterable[int]) -> dict[int, str]:
     """Of those rows that have a range image."""
-    chunks = _by_chunk(study, rows)
+    chunks = _pictured(study, rows)
     images = _images(study) if chunks else []
     return _merged([_drawn(some, False, images) for some in chunks])
 
@@ -44,7 +44,7 @@ def thumbnails_graph(study: Snapshot) -> Delayed:
     """As `portraits`, of the scans in "People"."""
     everyone = [row for rows in people_of(study.scans, MOST_PICTURED).values() for row in rows]
     stage, halved = "draw_faces", len(everyone) > MOST_SHARP
-    chunks = _by_chunk(study, everyone)
+    chunks = _pictured(study, everyone)
     images = constant(stage, _images(study)) if chunks else None
     return task(stage, _merged, [task(stage, partial(_drawn, c, halved), images) for c in chunks])
 
@@ -53,12 +53,13 @@ def _images(study: Snapshot) -> list[Array]:
     return [study.array(name) for name in IMAGE]
 
 
-def _by_chunk(study: Snapshot, rows: Iterable[int]) -> list[np.ndarray]:
+def _pictured(study: Snapshot, rows: Iterable[int]) -> list[np.ndarray]:
+    """Those of some rows that have a range image, a stored chunk at a time."""
     wanted = np.unique(np.fromiter(rows, int))
     wanted = wanted[study.scans.ok[wanted]]
-    if not (len(wanted) and set(IMAGE) <= study.arrays.keys()):
+    if not set(IMAGE) <= study.arrays.keys():
         return []
-    return np.split(wanted, np.flatnonzero(np.diff(wanted // study.array("depth").chunks[0])) + 1)
+    return by_chunk(wanted, study.header["chunk_rows"])
 
 
 def _drawn(rows: np.ndarray, halved: bool, images: list[Array]) -> dict[int, str]:

@@ -83,13 +83,15 @@ def write_exports(
 
 
 def _write_tables(draft: Draft, sections: Sequence[Section], remark: str) -> None:
+    files: dict[str, bytes | str] = {}
     for item in exhibits(sections):
         if isinstance(item, Table):
             stem = f"{EXPORTS}/tables/{item.name}"
-            draft.put(f"{stem}.csv", formats.table_csv(item))
-            draft.put(f"{stem}.tex", formats.table_latex(item, remark))
+            files[f"{stem}.csv"] = formats.table_csv(item)
+            files[f"{stem}.tex"] = formats.table_latex(item, remark)
         elif isinstance(item, Chart):
-            draft.put(f"{EXPORTS}/plots/{item.name}.csv", formats.chart_csv(item))
+            files[f"{EXPORTS}/plots/{item.name}.csv"] = formats.chart_csv(item)
+    draft.put_all(files)
 
 
 def _write_plots(draft: Draft, drawn: Drawings) -> None:

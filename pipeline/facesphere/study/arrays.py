@@ -41,6 +41,11 @@ def blank(dtype: Any) -> Any:
     return np.nan if np.dtype(dtype).kind == "f" else np.zeros((), dtype).item()
 
 
+def by_chunk(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Rising rows, parted where they pass from one run of `size` rows to another."""
+    return np.split(rows, np.flatnonzero(np.diff(rows // size)) + 1) if len(rows) else []
+
+
 class _Chunks(dict[str, Any]):
     """The mapping behind a Zarr store. It reads each key when asked, and keeps none."""
 

@@ -5,22 +5,24 @@ They are never published, and go with the rest of `work/`.
 
 from __future__ import annotations
 
-import io
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from facesphere.study.files import Files
+from facesphere.study.npz import from_npz, to_npz
 
-Arrays = Mapping[str, np.ndarray]
+Results = Sequence[Mapping[str, np.ndarray]]
+"""Each is some named arrays, at least one."""
 
 
 def remembered(
     files: Files | None,
     key: str,
-    compute: Callable[[], Arrays],
-    is_usable: Callable[[Arrays], bool] = bool,
-) -> Arrays:
+    compute: Callable[[], Results],
+    is_usable: Callable[[Results], bool] = bool,
+) -> Results:
     """What an earlier command staged under a `key` that says all that decides it; else `compute()`.
 
     Without `files`, nothing is looked for or staged.
@@ -30,11 +32,19 @@ def remembered(
     if files is None:
         return compute()
     name = f"checkpoints/{key}"
-    if found := files.recover(name):
-        with np.load(io.BytesIO(LZ4().decode(found[1]))) as file:
-            if is_usable(arrays := dict(file)):
-                return arrays
-    arrays, packed = dict(compute()), io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
-    files.stage(name, LZ4().encode(packed.getbuffer()), durable=False)
-    return arrays
+    if (found := files.recover(name)) and is_usable(earlier := _parted(LZ4().decode(found[1]))):
+        return earlier
+    results = compute()
+    joined = {
+        f"{n}/{field}": array for n, own in enumerate(results) for field, array in own.items()
+    }
+    files.stage(name, LZ4().encode(to_npz(joined)), durable=False)
+    return results
+
+
+def _parted(file: bytes) -> Results:
+    results: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for name, array in from_npz(file).items():
+        number, _, field = name.partition("/")
+        results[number][field] = array
+    return list(results.values())

@@ -63,9 +63,8 @@ class Draft(Snapshot):
     def put_json(self, name: str, value: Any, indent: int | None = 1) -> None:
         self.put(name, to_json(value, indent))
 
-    def put_all(self, files: Mapping[str, bytes]) -> None:
-        for name, data in files.items():
-            self.put(name, data)
+    def put_all(self, files: Mapping[str, bytes | str]) -> None:
+        each(lambda name: self.put(name, files[name]), files)
 
     def add(self, staged: Mapping[str, str]) -> None:
         """Take in files that tasks have staged, by name and checksum."""

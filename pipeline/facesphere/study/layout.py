@@ -48,6 +48,7 @@ LOCK = ".lock"
 CHECKED = ".checked"
 """Each file's size and times when it was last known to be whole. It can be deleted."""
 DEMO_SCANS = "demo-scans"
+DEMO_MANIFEST = f"{DEMO_SCANS}/manifest.csv"
 
 
 def is_under(name: str, *folders: str) -> bool:

@@ -96,7 +96,12 @@ class Snapshot:
         """The settings of the latest run."""
         from facesphere.settings import Settings
 
-        return Settings.model_validate(self._optional(layout.SETTINGS))
+        return Settings.model_validate(self.saved_settings)
+
+    @property
+    def saved_settings(self) -> dict[str, Any]:
+        """The same as plain data."""
+        return self._optional(layout.SETTINGS)
 
     @property
     def sources(self) -> dict[str, dict[str, Any]]:

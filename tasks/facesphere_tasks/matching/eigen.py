@@ -17,7 +17,7 @@ def leading_eigenvectors(a: np.ndarray, b: np.ndarray, count: int) -> tuple[np.n
     from numba.extending import get_cython_function_address
 
     real, size = np.result_type(a, b, np.float32), len(a)
-    a, b = (np.require(np.asarray_chkfinite(own), real, "CW") for own in (a, b))
+    a, b = (np.require(np.asarray_chkfinite(own), real, ["C", "W"]) for own in (a, b))
     if not (a.shape == b.shape == (size, size) and 0 < count <= size):
         raise ValueError(f"{a.shape} and {b.shape} matrices have no {count} eigenvectors")
     values, vectors = np.empty(size, real), np.empty((count, size), real)

@@ -124,8 +124,9 @@ def _sample(
 
     The images (N, side, side) span the range image, at any resolution.
     """
-    images = (image.reshape(len(image), -1) for image in (depth, unsmoothed, seen))
-    return _sample_flat(depth.shape[1], *images, places)
+    side = depth.shape[1]
+    depth, unsmoothed, seen = (own.reshape(-1, side * side) for own in (depth, unsmoothed, seen))
+    return _sample_flat(side, depth, unsmoothed, seen, places)
 
 
 @vector_kernel
