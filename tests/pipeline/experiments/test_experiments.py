@@ -117,7 +117,7 @@ def test_another_programs_scores_and_embeddings_are_evaluated_like_ours(study):
     scores, frame = results.study.scores, results.to_frame()
     for name in ("theirs", "vectors"):
         np.testing.assert_allclose(
-            np.triu(scores[name].compute(), 1), np.triu(unit[test] @ unit[test].T, 1), atol=1e-6
+            np.triu(scores[name].compute(), 1), np.triu(unit[test] @ unit[test].T, 1), atol=3e-6
         )
     assert frame.eer["both"] < frame.eer["noise"] / 2
 

@@ -2,6 +2,7 @@ import hashlib
 import subprocess
 import sys
 
+import numba
 import numpy as np
 
 from facesphere_tasks import alignment
@@ -54,5 +55,6 @@ def test_normal_equations_are_solved_as_by_lapack():
     rows = np.random.default_rng(0).normal(size=(200, 64))
     system = rows.T @ rows
     expected, indefinite = np.linalg.solve(system[:63, :63], system[:63, 63]), system - 500
-    assert solve(system, 63) and not solve(indefinite, 63)
+    compiled = numba.njit(lambda system: solve(system, 63))
+    assert compiled(system) and not compiled(indefinite)
     np.testing.assert_allclose(system[63, :63], expected, atol=1e-12)
