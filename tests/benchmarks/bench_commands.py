@@ -90,6 +90,8 @@ GRID = [
             ("evaluate", "evaluate COPY", "fs.evaluate(COPY)", True),
         ]
     ),
+    Work("evaluate, compiling", "evaluate COPY", "", slow=True, before=EXTRACT, compiling=True),
+    Work("identify, compiling", "identify STUDY A", "", slow=True, before=EXTRACT, compiling=True),
     *(
         Work(*row, before=EVALUATE)
         for row in [

@@ -41,6 +41,7 @@ def run(
         shared: Any = {name: own for name, own in options.items() if name not in EVALUATING}
         extract(request.training, out, **shared)
     with editing(out, create=True) as draft, request.cluster:
+        request.cluster.compile("alignment", "matching", "descriptors", "evaluation")
         _extract(draft, request)  # files -> [read, align, grid, describe] -> features.zarr
         results = _evaluate(draft, request)  # [train] -> [templates] -> [scores] -> report
         _enrol(draft, request)  # the templates that `identify` reads

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from facesphere_tasks.readers import Scan
 
 FORMATS = (".png", ".svg", ".pdf")
+PANEL = 3.1
+"""Inches, with its margins."""
 
 
 def save(figure: Figure, file: Address) -> None:
@@ -91,18 +93,26 @@ def comparison(first: RangeImage, second: RangeImage, verdict: str) -> Figure:
         (axes[2], depth_difference(first, second), "B less A, in mm", 6, "RdBu_r"),
         (axes[3], agreement(first, second), "What each region adds to the score", 5, "PiYG"),
     ):
-        figure.colorbar(_image(ax, values, title, cmap=colours, clim=(-limit, limit)), shrink=0.8)
+        image = _image(ax, values, title, cmap=colours, clim=(-limit, limit))
+        figure.colorbar(image, ax.inset_axes((0.1, -0.02, 0.8, 0.03)), orientation="horizontal")
     return figure
 
 
 def _sheet(rows: int, columns: int, title: str) -> tuple[Figure, list[Axes]]:
-    figure = Figure((3.1 * columns, 3.1 * rows + 0.7), layout="constrained")
-    figure.suptitle(printable(title), fontsize=11, parse_math=False)
-    return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(rows * columns)]
+    """Margins are fixed, in inches: a layout that measures every label doubles the time."""
+    width, height = PANEL * columns, PANEL * rows + 0.25 + 0.19 * len(title.splitlines())
+    figure = Figure((width, height))
+    figure.suptitle(printable(title), y=1 - 0.1 / height, fontsize=11, parse_math=False)
+    size = (PANEL - 0.6) / width, (PANEL - 0.6) / height
+    return figure, [
+        figure.add_axes(((PANEL * column + 0.45) / width, (PANEL * row + 0.3) / height, *size))
+        for row in reversed(range(rows))
+        for column in range(columns)
+    ]
 
 
 def _image(ax: Axes, values: np.ndarray, title: str, **style: Any) -> Any:
-    ax.set_title(title, fontsize=10)
+    ax.set_title(title, fontsize=10, y=1)
     ax.set_axis_off()
     return ax.imshow(values, **style)
 
@@ -130,6 +140,9 @@ def _profile(ax: Axes, placed: np.ndarray, face: Face) -> None:
 
 
 def _frame(ax: Axes, title: str, adjustable: Any = "datalim") -> None:
-    ax.set_title(title, fontsize=10)
+    ax.set_title(title, fontsize=10, y=1)
     ax.set_aspect("equal", adjustable)
     ax.tick_params(labelsize=7)
+    ax.ticklabel_format(scilimits=(-2, 4))  # longer labels would not fit in the margin
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.get_offset_text().set_fontsize(7)

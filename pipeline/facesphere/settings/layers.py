@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import os
 import tomllib
@@ -88,6 +87,8 @@ def explain(error: ValidationError) -> str:
     if fault["type"] != "extra_forbidden":
         cause = fault["msg"].removeprefix("Value error, ")
         return f"{name or 'A setting'} cannot be {fault['input']!r}: {cause[0].lower()}{cause[1:]}."
+    import difflib
+
     known = [name for name, _ in flatten(Settings())]
     close = [other for other in known if other.endswith(f".{name.rpartition('.')[2]}")]
     close += difflib.get_close_matches(name, [*known, *Settings.model_fields], 1)
