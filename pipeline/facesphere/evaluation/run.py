@@ -14,7 +14,7 @@ import numpy as np
 import facesphere
 from facesphere.cluster.graphs import task
 from facesphere.evaluation import duplicates
-from facesphere.evaluation.calibration import rates_graph
+from facesphere.evaluation.calibration import rates_graphs
 from facesphere.evaluation.cohort import Cohort, few_pairs_note, make_cohort
 from facesphere.evaluation.split import Split
 from facesphere.evaluation.training import plan_training
@@ -139,10 +139,8 @@ def _scoring_graph(
             "scores": own.scores,
         }
     people = cohort.people[draft.scans.ok[cohort.rows]]
-    for method in MATCHERS:
-        if method in embedded:
-            rates = rates_graph(method.name, embedded[method], cohort.accepted, people)
-            graph[method.name]["rates"] = rates
+    for name, rates in rates_graphs(embedded, cohort.accepted, people).items():
+        graph[name]["rates"] = rates
     return graph
 
 

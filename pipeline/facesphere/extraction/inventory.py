@@ -61,7 +61,7 @@ class Copier:
         for block, rows, places in copies:
             if block not in self._last:
                 self._last = {block: self._read(block)}
-            out[places] = self._last[block][rows]
+            out[_as_slice(places)] = self._last[block][_as_slice(rows)]
         return out
 
     def _read(self, block: Block) -> np.ndarray:
@@ -70,6 +70,11 @@ class Copier:
             return self._stored[block.start : block.stop]
         with self._files.folder.reading(block) as file:
             return np.load(file)[self._name]
+
+
+def _as_slice(rows: np.ndarray) -> np.ndarray | slice:
+    """Rows that follow each other, as most do, are copied once and not twice."""
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,11 @@ def _write_chunks(
     copier = Copier(files, name)
     for start, copies in chunks:
         stop = min(start + array.chunks[0], array.shape[0])
-        rows = np.full((stop - start, *array.shape[1:]), blank(array.dtype), array.dtype)
+        rows = np.empty((stop - start, *array.shape[1:]), array.dtype)
+        refused = np.ones(len(rows), bool)
+        for copy in copies:
+            refused[copy.places] = False
+        rows[refused] = blank(array.dtype)
         encoded = array.encode(slice(start, stop), copier.fill(rows, copies))
         staged |= {file: files.stage(file, data) for file, data in encoded.items()}
     return staged

@@ -1,6 +1,5 @@
 """From a pair's score and evidence to the false accept rate (FAR) that they stand for, and back."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,16 +37,13 @@ class Calibration(NamedTuple):
         return rate_at(reached)
 
     def threshold(self, far: float | np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        """The score above which `far` is not exceeded."""
+        """The score above which `far` is not exceeded. Each distinct rate takes one pass."""
         sigmas, thresholds = self._ladder()
-        # The threshold at each level of evidence, and then between the levels.
-        levels = [np.interp(sigmas_at(np.minimum(far, 1)), sigmas, own) for own in thresholds.T]
-        score = levels[0] + np.zeros(np.shape(evidence))
-        for (low, high), (below, above) in zip(
-            pairwise(self.evidence), pairwise(levels), strict=True
-        ):
-            score += np.interp(evidence, [low, high], [0, 1]) * (above - below)
-        return np.where(np.less(far, 1), score, -np.inf)
+        score = np.full(np.broadcast(far, evidence).shape, -np.inf)
+        for rate in np.unique(np.extract(np.less(far, 1), far)):
+            at_levels = [np.interp(sigmas_at(rate), sigmas, level) for level in thresholds.T]
+            np.copyto(score, np.interp(evidence, self.evidence, at_levels), where=far == rate)
+        return score
 
     def _ladder(self) -> tuple[np.ndarray, np.ndarray]:
         """Normal quantiles from a rate of nearly 1 to `LEAST_FAR`, and their rising scores."""

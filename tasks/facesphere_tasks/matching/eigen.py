@@ -14,7 +14,7 @@ def leading_eigenvectors(a: np.ndarray, b: np.ndarray, count: int) -> tuple[np.n
 
     `a` and `b` (F, F) are symmetric, and `b` is positive definite. Both may be overwritten.
     """
-    from numba.extending import get_cython_function_address
+    import numba
 
     real, size = np.result_type(a, b, np.float32), len(a)
     a, b = (np.require(np.asarray_chkfinite(own), real, ["C", "W"]) for own in (a, b))
@@ -31,7 +31,7 @@ def leading_eigenvectors(a: np.ndarray, b: np.ndarray, count: int) -> tuple[np.n
         np.array(own) if np.isscalar(own) else own for own in (*problem, *wanted, *answer)
     ]
     name = "ssygvx" if real == np.float32 else "dsygvx"
-    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    address = numba.extending.get_cython_function_address("scipy.linalg.cython_lapack", name)
     routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arguments))(address)
     routine(*(own.ctypes.data for own in arguments))
     if info.any():
