@@ -34,9 +34,7 @@ DOCS = Path(__file__).parent
 PAGES = ("first-study.md", "experiments.md", "recognition.md", "collection.md")
 """In the order in which their examples build on each other."""
 CONSOLE = re.compile(r"^```console\n(.*?)^```", re.S | re.M)
-PROGRESS = re.compile(
-    r"^(Dashboard: .*|The first run .*|.*\.\.\.|  [\d,]+ of [\d,]+ scans)\n", re.M
-)
+PROGRESS = re.compile(r"^(Dashboard: .*|.*\.\.\.|  [\d,]+ of [\d,]+ scans)\n", re.M)
 
 
 def run(command, folder):

@@ -64,6 +64,7 @@ STARTING = [
     Work("verify, compiling", "verify A B", "", slow=True, compiling=True),
     Work("inspect, compiling", "inspect A", "", slow=True, compiling=True),
     Work("extract, compiling", "extract SCANS --out NEW", "", slow=True, compiling=True),
+    Work("run, compiling", "run SCANS --out NEW", "", slow=True, compiling=True),
     Work("demo, compiling", "demo --out NEW", "", slow=True, compiling=True),
     Work("demo", "demo --out NEW", "fs.demo(NEW)", slow=True),
     Work("run", "run SCANS --out NEW", "fs.run(SCANS, NEW)", slow=True),

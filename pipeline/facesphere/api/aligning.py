@@ -67,8 +67,8 @@ def align(
             folder.create()
         folder.write(TABLE, _table([], {}))  # marks the folder as ours, should this run be stopped
         workers.samples = [records[0].location, folder.url(TABLE)]
-        workers.start(len(jobs), isolated=True)
-        workers.compile("alignment")
+        with workers.compiling(["alignment"]):
+            workers.start(len(jobs), isolated=True)
 
         def graph(parts: Sequence[Sequence[Job]], stage: str) -> list[Any]:
             return [task(stage, partial(_write_faces, part, folder, mesh)) for part in parts]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
-from facesphere.api.request import Options
+from facesphere.api.request import Options, cluster_for
 from facesphere.api.verbs import run
 from facesphere.api.views import Results
+from facesphere.cluster.compiling import RUNNING
 from facesphere.errors import FacesphereError, explained
 from facesphere.progress import Monitor
 from facesphere.settings import resolve
@@ -53,7 +54,10 @@ def demo(
                 )
             if folder.read_or_nothing(MADE_WITH) != wanted:
                 folder.remove(DEMO_SCANS)
-                with monitor.during(f"Simulating {people * takes:,} scans"):
+                with (
+                    cluster_for(folder.address, options).compiling(RUNNING),
+                    monitor.during(f"Simulating {people * takes:,} scans"),
+                ):
                     write_scans(folder.url(DEMO_SCANS), people, takes, seed)
                 folder.write(MADE_WITH, wanted)
         prune = study.sources.keys() <= {

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from facesphere.api.request import EVALUATING, Options, Request, check_request
 from facesphere.api.views import Results, Study
+from facesphere.cluster import compiling
 from facesphere.errors import FacesphereError
 from facesphere.progress import Monitor
 from facesphere.report.staleness import mark_pages
@@ -41,7 +42,6 @@ def run(
         shared: Any = {name: own for name, own in options.items() if name not in EVALUATING}
         extract(request.training, out, **shared)
     with editing(out, create=True) as draft, request.cluster:
-        request.cluster.compile("alignment", "matching", "descriptors", "evaluation")
         _extract(draft, request)  # files -> [read, align, grid, describe] -> features.zarr
         results = _evaluate(draft, request)  # [train] -> [templates] -> [scores] -> report
         _enrol(draft, request)  # the templates that `identify` reads
@@ -114,8 +114,8 @@ def _evaluate(draft: Draft, request: Request) -> dict[str, Any]:
     split = make_split(draft.scans, settings)
     if request.repeats:
         repeated_splits(draft.scans, settings, request.repeats)  # raises, before any work
-    cluster.start(len(draft.scans), heavy=request.paper)
-    cluster.compile("matching", "evaluation")
+    with cluster.compiling(compiling.EVALUATING):
+        cluster.start(len(draft.scans), heavy=request.paper)
 
     from facesphere.evaluation.run import evaluate, strict
     from facesphere.evaluation.trials import add_repeats

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from facesphere.cluster import preflight
+from facesphere.cluster.compiling import compiling
 from facesphere.cluster.graphs import constant, task
 from facesphere.cluster.pool import Pool
 from facesphere.errors import RESUME, FacesphereError
@@ -109,13 +110,9 @@ class Cluster:
         if in_processes:
             self._local.grow(options.workers or workers_for(scans))
 
-    def compile(self, *groups: str) -> None:
-        """Have these groups of kernels ready, if the work will be done on this machine."""
-        from facesphere.cluster.compiling import compile_kernels, uncompiled
-
-        if not self.is_foreign and uncompiled(*groups):
-            with self.monitor.during("Compiling, once for this machine"):
-                compile_kernels(groups, self._options.workers)
+    def compiling(self, groups: Sequence[str]) -> AbstractContextManager[None]:
+        """By its end, these groups of kernels are ready, if the work is done on this machine."""
+        return compiling(() if self.is_foreign else groups, self.monitor, self._options.workers)
 
     def threads(self) -> int:
         if self._local and self._local.pool:

@@ -10,49 +10,60 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
 from facesphere.processes import cores, python_process
+from facesphere.progress import Monitor
 from facesphere.study.files import digest
 from facesphere.threads import one_native_thread
 from facesphere_tasks import jit
 
 MOST_PROCESSES = 4
 """With so many, the slowest rehearsal alone decides the time."""
-_turn = threading.Lock()
+EXTRACTING = ("alignment", "matching", "descriptors")
+EVALUATING = ("matching", "evaluation")
+RUNNING = (*EXTRACTING, "evaluation")
+_REHEARSALS = "facesphere_tasks.rehearsals"
 
 
 def uncompiled(*groups: str) -> list[str]:
-    """Those of some groups of `rehearsals` that this host can keep, and has not compiled yet."""
+    """Those of some groups that this host can keep, and has not compiled yet."""
     return [n for n in groups if not os.path.exists(mark := _mark(n)) and _can_keep(mark)]
 
 
-def compile_kernels(groups: Sequence[str], processes: int | None = None) -> None:
-    """Compile some groups. A kernel that a helper fails to keep is compiled when it is used."""
-    with _turn, ExitStack() as stack:
-        if not (groups := uncompiled(*groups)):
-            return
-        claims = stack.enter_context(tempfile.TemporaryDirectory(prefix="facesphere-"))
-        helpers = []
+def compile_kernels(*groups: str) -> None:
+    with compiling(groups, Monitor(quiet=True)):
+        pass
+
+
+@contextmanager
+def compiling(
+    groups: Sequence[str], monitor: Monitor, processes: int | None = None
+) -> Iterator[None]:
+    """Helpers begin on some groups of `rehearsals`, and this process joins them after the block.
+
+    A kernel that a helper fails to keep is compiled when it is used.
+    """
+    if not (groups := uncompiled(*groups)):
+        yield
+        return
+    with ExitStack() as stack:
+        claims, helpers = stack.enter_context(tempfile.TemporaryDirectory(prefix="facesphere-")), []
         for _ in range(min(processes or MOST_PROCESSES, cores(), MOST_PROCESSES) - 1):
-            helper = python_process(
-                "facesphere_tasks.rehearsals", claims, *groups, stderr=subprocess.DEVNULL
-            )
+            helper = python_process(_REHEARSALS, claims, *groups, stderr=subprocess.DEVNULL)
             helpers.append(stack.enter_context(helper))
             stack.callback(helper.kill)
-
-        from facesphere_tasks.rehearsals import rehearse
-
-        with one_native_thread():
-            rehearse(claims, groups)
-        for helper in helpers:
-            helper.wait()
-        with suppress(OSError):
-            for group in groups:
-                _mark(group).touch()
+        yield
+        with monitor.during("Compiling, once for this machine"), one_native_thread():
+            import_module(_REHEARSALS).rehearse(claims, groups)
+            for helper in helpers:
+                helper.wait()
+    with suppress(OSError):
+        for group in groups:
+            _mark(group).touch()
 
 
 def _mark(group: str) -> Path:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from facesphere.cluster.cluster import Cluster
+from facesphere.cluster.compiling import EXTRACTING
 from facesphere.cluster.graphs import constant, task
 from facesphere.extraction.clouds import read_cloud
 from facesphere.extraction.graph import (
@@ -89,8 +90,8 @@ class Extractor:
     def _extract(self, readings: list[Reading]) -> dict[str, Outcome]:
         cluster, outcomes = self.cluster, dict[str, Outcome]()
         cluster.samples = list(dict.fromkeys(r.location for r in (readings[0], readings[-1])))
-        cluster.start(len(readings), isolated=True)
-        cluster.compile("alignment", "matching", "descriptors")
+        with cluster.compiling(EXTRACTING):
+            cluster.start(len(readings), isolated=True)
 
         def graph(parts: Sequence[Sequence[Reading]], stage: str) -> list[Any]:
             return extraction_graph(parts, self.recipe, self._writer(), stage)

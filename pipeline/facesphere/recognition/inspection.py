@@ -88,7 +88,7 @@ def inspect(
         capture = scans.read_capture(files, **chosen.source.reader_options())
     except (Refusal, OSError) as error:
         raise FacesphereError(f"{path}: {cause_of(error)}.") from None
-    compile_kernels(["alignment"])
+    compile_kernels("alignment")
     read = next(iter(capture.scans.values()))
     try:
         face, notes, _ = scans.align_capture(capture, chosen.scan)

@@ -40,7 +40,7 @@ class Matcher:
         """With the notes on its files. Raises `Refusal`, or `OSError` if none can be read."""
         files, settings = located(files, self.settings, self.study)
         capture = scans.read_capture(files, **settings.source.reader_options())
-        compile_kernels(["alignment", "matching"])
+        compile_kernels("alignment", "matching")
         face, notes, _ = scans.align_capture(capture, settings.scan)
         return face.image, notes
 

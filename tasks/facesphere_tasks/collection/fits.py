@@ -77,7 +77,7 @@ def _meet(
             elif total[scan] / size > rival_fit[scan]:
                 rival_fit[scan] = total[scan] / size
                 rival[scan], nearest[scan] = person, best_scan[scan]
-        total[:], best[:] = 0, -np.inf
+            total[scan], best[scan] = 0, -np.inf
 
 
 def best_fits(parts: Sequence[Fits]) -> Fits:

@@ -49,7 +49,8 @@ def _standardise(
     """`out` holds each pair's evidence, at which the scale is interpolated, and gets its sigmas."""
     centres, spreads = empty(out.shape[1], np.float32), empty(out.shape[1], np.float32)
     for i in range(len(out)):
-        centres[:], spreads[:] = usual[0], sigma[0]
+        for j in range(len(centres)):
+            centres[j], spreads[j] = usual[0], sigma[0]
         for k in range(len(levels) - 1):
             low, width = levels[k], levels[k + 1] - levels[k]
             rise, growth = (usual[k + 1] - usual[k]) / width, (sigma[k + 1] - sigma[k]) / width

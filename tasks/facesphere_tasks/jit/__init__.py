@@ -28,7 +28,7 @@ def vector_kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A part of the vector kernels that call it. Called from Python, it runs as Python.
+    """A part of the kernels that call it, whose sums may be reordered. Python runs it as Python.
 
     It is compiled into each of them and never kept alone, since it would then round otherwise.
     """

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from facesphere_tasks.jit import empty, kernel
+from facesphere_tasks.jit import empty, inlined, kernel
 from facesphere_tasks.lanes import REGISTER_LANES, loaders, read_only, total
 
 LANES = REGISTER_LANES
@@ -92,11 +92,13 @@ def _reciprocals(histograms: np.ndarray, unit: float) -> np.ndarray:
     rows, bins = histograms.shape
     vacant, scale = np.float32(2.0**_RANGE), np.float32(unit)
     padded = empty((rows + -rows % 4, bins + -bins % (_TERMS * LANES)), np.float32)
-    padded[rows:], padded[:, bins:] = vacant, vacant
-    for row in range(rows):
-        for k in range(bins):
+    for row in range(len(padded)):
+        filled = bins if row < rows else 0
+        for k in range(filled):
             value = scale / abs(histograms[row, k])
             padded[row, k] = vacant if value > vacant else value
+        for k in range(filled, padded.shape[1]):
+            padded[row, k] = vacant
     return padded
 
 
@@ -144,7 +146,7 @@ def _harmonic_sums(a: np.ndarray, top: int, b: np.ndarray, row: int) -> Any:
     return total(h0), total(h1), total(h2), total(h3)
 
 
-@kernel
+@inlined
 def _plus_reciprocal(numerator: Any, denominator: Any, value: Any) -> Any:
     return numerator * value + denominator, denominator * value
 

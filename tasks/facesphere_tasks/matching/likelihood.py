@@ -13,7 +13,7 @@ cannot outvote the rest.
 
 import numpy as np
 
-from facesphere_tasks.jit import empty, kernel, signed, zeros
+from facesphere_tasks.jit import empty, inlined, kernel, signed, zeros
 from facesphere_tasks.lanes import bits_and_mantissa, loaders, read_only, store, total
 
 CODE = LANES = 16
@@ -109,7 +109,7 @@ def _score(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return scores
 
 
-@kernel
+@inlined
 def _squares(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
     """What the logarithm is taken of, for some blocks of a panel of rows and one of columns."""
     for block in range(len(rows)):
@@ -127,7 +127,7 @@ def _squares(rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
             store(out, (block * _ROWS + n) * LANES, squares)
 
 
-@kernel
+@inlined
 def _add_terms(
     rows: np.ndarray, columns: np.ndarray, squares: np.ndarray, scores: np.ndarray, corner: int
 ) -> None:
