@@ -4,24 +4,27 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from threadpoolctl import ThreadpoolController
 
 
 def shared(
-    change: Callable[[], AbstractContextManager[object]],
+    change: Callable[[], AbstractContextManager[object]], state: Callable[[], bool] = bool
 ) -> Callable[[], AbstractContextManager[None]]:
-    """A context that the first thread to enter sets up, and the last to leave undoes."""
-    users, undo, turn = 0, ExitStack(), threading.Lock()
+    """A context that the first thread to enter sets up, and the last to leave undoes.
+
+    A thread that finds another `state` than the last one did makes the change again.
+    """
+    users, seen, undo, turn = 0, False, ExitStack(), threading.Lock()
 
     @contextmanager
     def context() -> Iterator[None]:
-        nonlocal users
+        nonlocal users, seen
         with turn:
-            if not users:
+            if (now := state()) != seen or not users:
                 undo.enter_context(change())
-            users += 1
+            users, seen = users + 1, now
         try:
             yield
         finally:
@@ -39,33 +42,10 @@ def _libraries(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class _OneNativeThread:
-    """As a `shared` context, but it takes hold again if SciPy is imported meanwhile."""
-
-    def __init__(self) -> None:
-        self._users, self._undo, self._turn = 0, ExitStack(), threading.Lock()
-        self._has_scipy = False
-
-    def __enter__(self) -> None:
-        with self._turn:
-            has_scipy = "scipy.linalg" in sys.modules
-            if not self._users or has_scipy != self._has_scipy:
-                self._undo.enter_context(_libraries(len(sys.modules)).limit(limits=1))
-            self._users, self._has_scipy = self._users + 1, has_scipy
-
-    def __exit__(self, *error: object) -> None:
-        with self._turn:
-            self._users -= 1
-            if not self._users:
-                self._undo.close()
-
-
-_one_native_thread = _OneNativeThread()
-
-
-def one_native_thread() -> AbstractContextManager[None]:
+@partial(shared, state=lambda: "scipy.linalg" in sys.modules)
+def one_native_thread() -> AbstractContextManager[object]:
     """More BLAS threads would compete with Dask's, and change the last bits of a result.
 
     SciPy has a BLAS of its own, which is held only if it was imported before.
     """
-    return _one_native_thread
+    return _libraries(len(sys.modules)).limit(limits=1)

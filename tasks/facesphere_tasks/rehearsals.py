@@ -111,6 +111,6 @@ def rehearse(claims: str, groups: Iterable[str]) -> None:
 
 
 if __name__ == "__main__":
-    gc.disable()  # collections take a tenth of the time, and this process is short-lived
+    gc.disable()  # Numba makes many objects, and this process is short-lived
     rehearse(sys.argv[1], sys.argv[2:])
     os._exit(0)

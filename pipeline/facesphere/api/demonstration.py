@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from facesphere.api.request import Options, cluster_for
 from facesphere.api.verbs import run
 from facesphere.api.views import Results
-from facesphere.cluster.compiling import RUNNING
+from facesphere.cluster.compiling import EVALUATING, EXTRACTING
 from facesphere.errors import FacesphereError, explained
 from facesphere.progress import Monitor
 from facesphere.settings import resolve
@@ -55,7 +55,7 @@ def demo(
             if folder.read_or_nothing(MADE_WITH) != wanted:
                 folder.remove(DEMO_SCANS)
                 with (
-                    cluster_for(folder.address, options).compiling(RUNNING),
+                    cluster_for(folder.address, options).compiling(EXTRACTING + EVALUATING),
                     monitor.during(f"Simulating {people * takes:,} scans"),
                 ):
                     write_scans(folder.url(DEMO_SCANS), people, takes, seed)

@@ -41,6 +41,7 @@ def run(
     if request.training:  # a draft takes in one source
         shared: Any = {name: own for name, own in options.items() if name not in EVALUATING}
         extract(request.training, out, **shared)
+    request.cluster.later_kernels = compiling.EVALUATING
     with editing(out, create=True) as draft, request.cluster:
         _extract(draft, request)  # files -> [read, align, grid, describe] -> features.zarr
         results = _evaluate(draft, request)  # [train] -> [templates] -> [scores] -> report

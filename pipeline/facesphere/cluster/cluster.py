@@ -72,6 +72,8 @@ class Cluster:
         self._local: LocalCluster | None = None
         self.samples: list[str] = []
         """Files that workers must be able to read."""
+        self.later_kernels: Sequence[str] = ()
+        """Groups that a later stage will need. Compiling them with the first saves a start."""
         self._checked: set[str] = set()
         self._polled = 0.0
 
@@ -112,7 +114,8 @@ class Cluster:
 
     def compiling(self, groups: Sequence[str]) -> AbstractContextManager[None]:
         """By its end, these groups of kernels are ready, if the work is done on this machine."""
-        return compiling(() if self.is_foreign else groups, self.monitor, self._options.workers)
+        groups = () if self.is_foreign else (*groups, *self.later_kernels)
+        return compiling(groups, self.monitor, self._options.workers)
 
     def threads(self) -> int:
         if self._local and self._local.pool:

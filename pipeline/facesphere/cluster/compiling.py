@@ -25,16 +25,17 @@ MOST_PROCESSES = 4
 """With so many, the slowest rehearsal alone decides the time."""
 EXTRACTING = ("alignment", "matching", "descriptors")
 EVALUATING = ("matching", "evaluation")
-RUNNING = (*EXTRACTING, "evaluation")
 _REHEARSALS = "facesphere_tasks.rehearsals"
 
 
 def uncompiled(*groups: str) -> list[str]:
     """Those of some groups that this host can keep, and has not compiled yet."""
-    return [n for n in groups if not os.path.exists(mark := _mark(n)) and _can_keep(mark)]
+    marks = {group: _mark(group) for group in groups}
+    return [group for group, mark in marks.items() if not os.path.exists(mark) and _can_keep(mark)]
 
 
 def compile_kernels(*groups: str) -> None:
+    """For a command that has no cluster, and shows no progress."""
     with compiling(groups, Monitor(quiet=True)):
         pass
 
@@ -45,25 +46,28 @@ def compiling(
 ) -> Iterator[None]:
     """Helpers begin on some groups of `rehearsals`, and this process joins them after the block.
 
-    A kernel that a helper fails to keep is compiled when it is used.
+    It only saves time, so no lack of processes or of space is an error. A kernel that is not
+    compiled here is compiled when it is used.
     """
-    if not (groups := uncompiled(*groups)):
-        yield
-        return
+    claims, helpers = "", []
     with ExitStack() as stack:
-        claims, helpers = stack.enter_context(tempfile.TemporaryDirectory(prefix="facesphere-")), []
-        for _ in range(min(processes or MOST_PROCESSES, cores(), MOST_PROCESSES) - 1):
-            helper = python_process(_REHEARSALS, claims, *groups, stderr=subprocess.DEVNULL)
-            helpers.append(stack.enter_context(helper))
-            stack.callback(helper.kill)
+        if groups := uncompiled(*groups):
+            with suppress(OSError):
+                claims = stack.enter_context(tempfile.TemporaryDirectory(prefix="facesphere-"))
+                for _ in range(min(processes or MOST_PROCESSES, cores(), MOST_PROCESSES) - 1):
+                    helper = python_process(_REHEARSALS, claims, *groups, stderr=subprocess.DEVNULL)
+                    helpers.append(stack.enter_context(helper))
+                    stack.callback(helper.kill)
         yield
-        with monitor.during("Compiling, once for this machine"), one_native_thread():
-            import_module(_REHEARSALS).rehearse(claims, groups)
+        if not claims:
+            return
+        with monitor.during("Compiling, once for this machine"), suppress(OSError):
+            with one_native_thread():
+                import_module(_REHEARSALS).rehearse(claims, groups)
             for helper in helpers:
                 helper.wait()
-    with suppress(OSError):
-        for group in groups:
-            _mark(group).touch()
+            for group in groups:
+                _mark(group).touch()
 
 
 def _mark(group: str) -> Path:

@@ -37,8 +37,10 @@ def inlined(function: F) -> F:
 
 
 def intrinsic(module: str, name: str, *arguments: Any) -> Any:
-    """An intrinsic of a module of this package, or the one that a function there makes of some
-    `arguments`. Only a kernel can call it."""
+    """An intrinsic of a module of this package, which only a kernel can call.
+
+    With `arguments`, `name` is the function that makes it.
+    """
 
     def make() -> Any:
         found = getattr(import_module(f"{__name__}.{module}"), name)

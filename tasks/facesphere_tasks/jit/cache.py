@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
@@ -14,6 +15,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 PACKAGE = "facesphere_tasks"
+_CONFIG_LOCK = threading.Lock()
 
 
 class HostCache(FunctionCache):
@@ -26,11 +28,12 @@ class HostCache(FunctionCache):
 
     def __init__(self, function: Callable[..., object], folder: str) -> None:
         config: Any = numba.config
-        usual, config.CACHE_DIR = config.CACHE_DIR, folder
-        try:
-            super().__init__(function)
-        finally:
-            config.CACHE_DIR = usual
+        with _CONFIG_LOCK:
+            usual, config.CACHE_DIR = config.CACHE_DIR, folder
+            try:
+                super().__init__(function)
+            finally:
+                config.CACHE_DIR = usual
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         """Numba watches the kernel's own file, but compiles in what it uses of other files too."""

@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
+import pytest
 from support import files_of
 
+import facesphere
 from facesphere.cluster.compiling import uncompiled
 
 
@@ -35,6 +38,13 @@ def test_nothing_is_compiled_ahead_where_it_could_not_be_kept(tmp_path, monkeypa
     (tmp_path / "file").touch()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file"))
     assert uncompiled("alignment") == []
+
+
+@pytest.mark.parametrize("lacking", ["python_process", "tempfile.TemporaryDirectory"])
+def test_no_scan_is_blamed_if_compiling_gets_no_help(simulated_set, tmp_path, monkeypatch, lacking):
+    monkeypatch.setattr("facesphere.cluster.compiling._mark", tmp_path.joinpath)
+    monkeypatch.setattr(f"facesphere.cluster.compiling.{lacking}", Mock(side_effect=OSError))
+    assert facesphere.verify(*sorted(simulated_set.glob("person000/*"))[:2]).match
 
 
 def test_small_commands_load_only_what_they_use(scan_folder, tmp_path):
