@@ -84,10 +84,9 @@ class Monitor:
         from rich import progress
         from rich.console import Console
 
-        plain: dict[str, Any] = dict.fromkeys(
-            ["markup", "highlight", "emoji", "force_jupyter"], False
+        console = Console(
+            markup=False, highlight=False, emoji=False, force_jupyter=False, force_terminal=True
         )
-        console = Console(force_terminal=True, **plain)
         spinner = "line" if console.options.ascii_only else "dots"
         columns: list[Any] = [progress.SpinnerColumn(spinner), self.stage]
         if self.total:

@@ -60,7 +60,6 @@ def demo(
                 ):
                     write_scans(folder.url(DEMO_SCANS), people, takes, seed)
                 folder.write(MADE_WITH, wanted)
-        prune = study.sources.keys() <= {
-            folder.url(DEMO_MANIFEST)
-        }  # a smaller set replaces a larger
-    return run(folder.url(DEMO_MANIFEST), out, paper=paper, methods=methods, prune=prune, **options)
+        manifest = folder.url(DEMO_MANIFEST)
+        prune = study.sources.keys() <= {manifest}  # a smaller set replaces a larger
+    return run(manifest, out, paper=paper, methods=methods, prune=prune, **options)

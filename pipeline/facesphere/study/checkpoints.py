@@ -31,7 +31,7 @@ def remembered(
 
     if files is None:
         return compute()
-    name = f"checkpoints/{key}"
+    name = f"results/{key}"
     if (found := files.recover(name)) and is_usable(earlier := _parted(LZ4().decode(found[1]))):
         return earlier
     results = compute()
