@@ -24,10 +24,10 @@ from pathlib import Path
 
 from dask.system import CPU_COUNT
 
-from facesphere.cluster.pool import ALLOCATOR, ONE_THREAD
 from facesphere.datasets import SourceSettings, catalogue
 from facesphere.datasets.demo import write_scans
 from facesphere.methods.recipe import make_recipe
+from facesphere.processes import ALLOCATOR, ONE_THREAD
 from facesphere.settings import Settings
 from facesphere_tasks.alignment import align_face
 from facesphere_tasks.errors import Refusal
