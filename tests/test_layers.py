@@ -69,9 +69,7 @@ def test_scripts_that_no_test_runs_import_names_that_exist():
     for folder in ("tests/benchmarks", "docs", "deploy"):
         for file in (ROOT / folder).rglob("*.py"):
             for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-                if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(
-                    "facesphere"
-                ):
+                if isinstance(node, ast.ImportFrom) and "facesphere" in (node.module or ""):
                     names = [alias.name for alias in node.names]
                     module = __import__(node.module, fromlist=names)
                     assert [name for name in names if not hasattr(module, name)] == [], file

@@ -8,7 +8,7 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 import facesphere
-from facesphere.cluster.pool import ALLOCATOR
+from facesphere.processes import ALLOCATOR
 
 
 def main() -> None:
